@@ -1,0 +1,1 @@
+"""The Label Studio loop: push tasks, pull labels, export datasets."""

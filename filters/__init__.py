@@ -1,0 +1,1 @@
+"""The image gates and query extraction. Nothing here knows of Beam."""

@@ -1,0 +1,1 @@
+"""Turns a post's text into phrases to ground."""

@@ -1,0 +1,1 @@
+"""The curation job: reading, downloading, the Beam graph and what it writes."""

@@ -1,0 +1,1 @@
+"""Polite, safe and cached image downloads."""

@@ -1,0 +1,1 @@
+"""Readers that turn crawls into posts."""

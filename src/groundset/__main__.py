@@ -1,0 +1,3 @@
+from groundset.cli.main import main
+
+raise SystemExit(main())

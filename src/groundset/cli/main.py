@@ -1,0 +1,44 @@
+"""The `groundset` command.
+
+Each subcommand is a module with a docstring, `add_arguments(parser)` and `run(arguments)`. It imports heavy
+libraries inside `run`, so that `--help` is instant.
+"""
+
+import argparse
+import importlib
+import sys
+from collections.abc import Sequence
+
+from groundset.errors import GroundsetError
+
+COMMANDS: list[str] = []
+
+
+def build_parser() -> argparse.ArgumentParser:
+    parser = argparse.ArgumentParser(
+        prog="groundset",
+        description="Turn crawled social-media posts into visual-grounding data.",
+        allow_abbrev=False,
+    )
+    commands = parser.add_subparsers(required=True, metavar="COMMAND")
+    for name in COMMANDS:
+        module = importlib.import_module(f"groundset.cli.{name.replace('-', '_')}")
+        command = commands.add_parser(
+            name, help=module.__doc__, description=module.__doc__, allow_abbrev=False
+        )
+        module.add_arguments(command)
+        command.set_defaults(run_command=module.run)
+    return parser
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    arguments = build_parser().parse_args(argv)
+    try:
+        arguments.run_command(arguments)
+    except (GroundsetError, OSError) as error:
+        print(f"groundset: {error}", file=sys.stderr)
+        return 1
+    except KeyboardInterrupt:
+        print("groundset: interrupted. Run the same command again to go on.", file=sys.stderr)
+        return 130
+    return 0

@@ -1,0 +1,18 @@
+"""The two ways in which things go wrong: for a whole command, or for one record."""
+
+
+class GroundsetError(Exception):
+    """A problem that the user can fix. Commands print its message and exit, with no traceback."""
+
+
+class Rejection(Exception):
+    """One record or image cannot be used. It becomes a row of the decisions, and the run goes on."""
+
+    def __init__(self, reason: str, detail: str, *, may_pass: bool = False) -> None:
+        super().__init__(reason, detail)
+        self.reason = reason
+        self.detail = detail
+        self.may_pass = may_pass  # whether running again could succeed, as after a time-out
+
+    def __str__(self) -> str:
+        return self.detail

@@ -1,0 +1,67 @@
+"""Groups of options, each declared once as a struct and served as flags, TOML keys and Python arguments."""
+
+import argparse
+from collections.abc import Mapping
+from typing import Any, TypeVar
+
+import msgspec
+from msgspec import inspect
+
+from groundset.errors import GroundsetError
+
+
+class Options(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
+    """Subclasses declare each field as `Annotated[type, Meta(description=...)]`, with a default.
+
+    A field is a bool, int, float, str, `Literal`, or tuple of strings, and may be optional.
+    """
+
+
+OptionsT = TypeVar("OptionsT", bound=Options)
+
+
+def flag(name: str) -> str:
+    return "--" + name.replace("_", "-")
+
+
+def add_flags(parser: argparse._ActionsContainer, group: type[Options]) -> None:
+    """Adds a flag for each field. One that is not given parses to None, so that other sources can fill it."""
+    info = inspect.type_info(group)
+    assert isinstance(info, inspect.StructType)
+    for field in info.fields:
+        assert isinstance(field.type, inspect.Metadata) and field.type.extra_json_schema
+        description = field.type.extra_json_schema["description"]
+        if field.default not in (None, ()) and field.default is not False:
+            description += f" (default: {field.default})"
+        parser.add_argument(
+            flag(field.name), help=description.replace("%", "%%"), **_parsing(field.type.type)
+        )
+
+
+def _parsing(kind: inspect.Type) -> dict[str, Any]:
+    match kind:
+        case inspect.UnionType(types=(first, inspect.NoneType())):
+            return _parsing(first)
+        case inspect.BoolType():
+            return {"action": argparse.BooleanOptionalAction}
+        case inspect.LiteralType(values=values):
+            return {"choices": values}
+        case inspect.VarTupleType():
+            return {"action": "append", "metavar": "VALUE"}
+        case inspect.IntType():
+            return {"type": int, "metavar": "N"}
+        case inspect.FloatType():
+            return {"type": float, "metavar": "X"}
+    return {"metavar": "VALUE"}
+
+
+def build_options(group: type[OptionsT], values: Mapping[str, Any]) -> OptionsT:
+    """Checks and gathers the group's fields from `values`, where None means "not given"."""
+    given = {name: values[name] for name in group.__struct_fields__ if values.get(name) is not None}
+    for name, value in given.items():
+        try:
+            msgspec.convert({name: value}, group)
+        except msgspec.ValidationError as error:
+            cause = str(error).partition(" - at ")[0]
+            raise GroundsetError(f"{flag(name)} cannot be {value!r}. {cause}.") from None
+    return msgspec.convert(given, group)

@@ -4,10 +4,14 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING
 
+from groundset.telemetry import switch_off_telemetry
+
 if TYPE_CHECKING:
     from groundset.records import Query
 
 __all__ = ["extract_queries"]
+
+switch_off_telemetry()
 
 
 def extract_queries(text: str) -> list[Query]:

@@ -1,30 +1,137 @@
 """From an image file's bytes to upright RGB pixels, and to the bytes that a sample stores."""
 
 import io
+import re
+import stat
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 
-from PIL import Image, ImageOps
+import numpy as np
+from PIL import ExifTags, Image
+from PIL.AvifImagePlugin import AvifImageFile
+from PIL.BmpImagePlugin import BmpImageFile
+from PIL.GifImagePlugin import GifImageFile
+from PIL.JpegImagePlugin import JpegImageFile
+from PIL.PngImagePlugin import PngImageFile
+from PIL.TiffImagePlugin import TiffImageFile
+from PIL.WebPImagePlugin import WebPImageFile
+from pillow_heif import HeifImageFile
 
 from groundset.errors import Rejection
+from groundset.jpeg import strip_metadata
+
+MAX_IMAGE_BYTES = 50 * 2**20
+MAX_PIXELS = 110_000_000  # admits the "100 megapixel" cameras, which have up to 108
+
+# Decoders are named here because `Image.open` tries every plugin, and Ultralytics replaces it on import.
+_FORMATS = {
+    ".jpg": (rb"\xff\xd8\xff", JpegImageFile),
+    ".png": (rb"\x89PNG\r\n\x1a\n", PngImageFile),
+    ".gif": (rb"GIF8[79]a", GifImageFile),
+    ".webp": (rb"RIFF....WEBP", WebPImageFile),
+    ".avif": (rb"....ftyp(....){0,6}avi[fs]", AvifImageFile),
+    ".heic": (rb"....ftyp(hei[cxms]|hev[cxms]|m[is]f1)", HeifImageFile),
+    ".bmp": (rb"BM.{12}[\x0c-\x7c]\0\0\0", BmpImageFile),
+    ".tif": (rb"II[*+]\0|MM\0[*+]", TiffImageFile),
+}
+_TURN_FOR_ORIENTATION = {
+    2: Image.Transpose.FLIP_LEFT_RIGHT,
+    3: Image.Transpose.ROTATE_180,
+    4: Image.Transpose.FLIP_TOP_BOTTOM,
+    5: Image.Transpose.TRANSPOSE,
+    6: Image.Transpose.ROTATE_270,
+    7: Image.Transpose.TRANSVERSE,
+    8: Image.Transpose.ROTATE_90,
+}
+
+
+def image_suffix(data: bytes) -> str | None:
+    """The suffix for the format that the first 64 bytes show, or None if it is not one that is read."""
+    return next((suffix for suffix, (magic, _) in _FORMATS.items() if re.match(magic, data, re.DOTALL)), None)
+
+
+def check_image_size(size: int) -> None:
+    if size > MAX_IMAGE_BYTES:
+        raise Rejection("image_too_large", f"the image has {size:,} bytes; the limit is {MAX_IMAGE_BYTES:,}")
 
 
 def read_image_file(path: Path) -> bytes:
     try:
+        status = path.stat()
+        if not stat.S_ISREG(status.st_mode):  # opening a named pipe would wait for ever
+            raise Rejection("missing_image", f"{path} is not a regular file")
+        check_image_size(status.st_size)
         return path.read_bytes()
     except OSError as error:
-        raise Rejection("missing_image", f"{path}: {error.strerror}") from None
+        raise Rejection("missing_image", f"{path}: {error.strerror}", may_pass=True) from None
 
 
 def decode_image(data: bytes) -> Image.Image:
-    """The whole image, upright and in RGB. Raises `Rejection` if it cannot be decoded."""
-    try:
-        return ImageOps.exif_transpose(Image.open(io.BytesIO(data))).convert("RGB")
-    except Exception as error:  # Pillow's decoders raise many kinds
-        raise Rejection("bad_image", str(error)) from None
+    """The whole image, or its first frame, upright and in RGB. Raises `Rejection` if there is none."""
+    with _opened(data) as image:
+        image.load()
+        turn = _turn_to_upright(image)  # only now, as the TIFF decoder turns the image itself
+        rgb = _to_rgb(image)
+        return rgb if turn is None else rgb.transpose(turn)
 
 
 def storable_image(data: bytes) -> tuple[bytes, str]:
     """The image as a sample stores it, upright and without metadata, and its file suffix."""
+    with _opened(data) as image:
+        plain = image.format == "JPEG" and image.mode in ("RGB", "L") and _turn_to_upright(image) is None
+    if plain and (stripped := strip_metadata(data)):
+        return stripped, ".jpg"
+    image = decode_image(data)
+    image.info.clear()
     encoded = io.BytesIO()
-    decode_image(data).save(encoded, "JPEG", quality=95)
+    if 3 * image.width * image.height < 0.99 * MAX_IMAGE_BYTES:
+        image.save(encoded, "PNG", compress_level=2)
+        return encoded.getvalue(), ".png"
+    image.save(encoded, "JPEG", quality=95)  # as a PNG it could be too large to read back
     return encoded.getvalue(), ".jpg"
+
+
+@contextmanager
+def _opened(data: bytes) -> Iterator[Image.Image]:
+    """Reads the header and checks the limits. Any failure in the block becomes a `Rejection`."""
+    if not data:
+        raise Rejection("bad_image", "the image is empty (0 bytes)")
+    check_image_size(len(data))
+    suffix = image_suffix(data)
+    if suffix is None:
+        formats = "JPEG, PNG, GIF, WebP, AVIF, HEIC, BMP or TIFF"
+        raise Rejection("bad_image", f"not a {formats} image: it starts with {data[:16]!r}")
+    try:
+        image = _FORMATS[suffix][1](io.BytesIO(data))
+        if image.width * image.height > MAX_PIXELS:
+            raise Image.DecompressionBombError
+        yield image
+    except Image.DecompressionBombError:
+        raise Rejection("image_too_large", f"the image has more than {MAX_PIXELS:,} pixels") from None
+    except MemoryError:  # says nothing about the image
+        raise
+    except Exception as error:  # decoders raise many kinds
+        raise Rejection("bad_image", f"the {suffix} image cannot be decoded: {error}") from None
+
+
+def _turn_to_upright(image: Image.Image) -> Image.Transpose | None:
+    # `ImageOps.exif_transpose` also rewrites the other tags, and fails on a good photo if one is broken.
+    try:
+        return _TURN_FOR_ORIENTATION.get(image.getexif().get(ExifTags.Base.Orientation, 1))
+    except Exception:  # viewers show a photo with unreadable EXIF as it is stored
+        return None
+
+
+def _to_rgb(image: Image.Image) -> Image.Image:
+    if image.mode in ("I", "F"):
+        raise ValueError("its signed or 32-bit samples have no fixed white level")
+    if image.mode.startswith("I;16"):  # `convert` would clip at 255
+        samples = np.asarray(image)
+        clear = samples == image.info.get("transparency", -1)
+        image = Image.fromarray(np.where(clear, 255, samples >> 8).astype(np.uint8))
+    if image.has_transparency_data:
+        foreground = image.convert("RGBA")
+        image = Image.new("RGB", image.size, "white")
+        image.paste(foreground, mask=foreground)
+    return image if image.mode == "RGB" else image.convert("RGB")

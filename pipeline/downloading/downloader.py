@@ -1,0 +1,111 @@
+"""Downloads in a thread of their own, so that they overlap with inference."""
+
+import asyncio
+import threading
+from concurrent.futures import Future, ThreadPoolExecutor
+from pathlib import Path
+from typing import Self
+
+from aiohttp import ThreadedResolver
+from aiohttp.abc import AbstractResolver
+from yarl import URL
+
+from groundset.errors import Rejection
+from groundset.pipeline.downloading.cache import Cache
+from groundset.pipeline.downloading.client import Client
+from groundset.pipeline.downloading.failures import DOWNLOAD_FAILED
+from groundset.pipeline.downloading.fetcher import Fetcher
+from groundset.pipeline.downloading.options import DownloadOptions
+from groundset.pipeline.downloading.urls import parse_url
+
+
+class Downloader:
+    """Fetches images into `folder`, which is a durable cache. Safe to share between threads."""
+
+    def __init__(
+        self, folder: Path, options: DownloadOptions, *, resolver: AbstractResolver | None = None
+    ) -> None:
+        cache = Cache(folder)
+        self._lock = threading.Lock()
+        self._closed = False
+        self._pending: dict[URL, Future[Path]] = {}
+        self._tasks: set[asyncio.Task[None]] = set()
+        self._loop = asyncio.new_event_loop()
+        # A thread for each connection, or slow name look-ups would queue and eat into others' time-outs.
+        self._loop.set_default_executor(ThreadPoolExecutor(options.download_connections, "download"))
+        self._thread = threading.Thread(target=self._loop.run_forever, name="downloader", daemon=True)
+        self._thread.start()
+        asyncio.run_coroutine_threadsafe(self._open(cache, options, resolver), self._loop).result()
+
+    def fetch(self, url: str) -> Future[Path]:
+        """Returns at once. The future gives the cached file, or fails with `Rejection` and nothing else."""
+        future: Future[Path] = Future()
+        future.set_running_or_notify_cancel()  # callers may share it, so none of them may cancel it
+        try:
+            parsed = parse_url(url)
+            with self._lock:
+                if self._closed:
+                    raise _stopped()
+                if parsed in self._pending:
+                    return self._pending[parsed]
+                self._pending[parsed] = future
+                self._loop.call_soon_threadsafe(self._start, parsed)
+        except Rejection as rejection:
+            future.set_exception(rejection)
+        return future
+
+    def close(self) -> None:
+        """Abandons outstanding downloads, whose futures fail with a rejection that may pass."""
+        with self._lock:
+            if self._closed:
+                return
+            self._closed = True
+        asyncio.run_coroutine_threadsafe(self._stop(), self._loop).result()
+        self._loop.call_soon_threadsafe(self._loop.stop)
+        self._thread.join()
+        self._loop.close()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    async def _open(self, cache: Cache, options: DownloadOptions, resolver: AbstractResolver | None) -> None:
+        self._client = Client(options, resolver or ThreadedResolver())
+        self._fetcher = Fetcher(cache, self._client, options)
+
+    def _start(self, url: URL) -> None:
+        task = self._loop.create_task(self._download(url))
+        self._tasks.add(task)
+        task.add_done_callback(self._tasks.discard)
+
+    async def _download(self, url: URL) -> None:
+        try:
+            path = await self._fetcher.fetch(url)
+        except Rejection as rejection:
+            self._take(url).set_exception(
+                # A plain copy, whose traceback keeps no reply or buffer alive.
+                Rejection(rejection.reason, rejection.detail, may_pass=rejection.may_pass)
+            )
+        except Exception as error:  # such as a full disk
+            detail = f"{type(error).__name__}: {error}"
+            self._take(url).set_exception(Rejection(DOWNLOAD_FAILED, detail, may_pass=True))
+        else:
+            self._take(url).set_result(path)
+
+    def _take(self, url: URL) -> Future[Path]:
+        with self._lock:
+            return self._pending.pop(url)
+
+    async def _stop(self) -> None:
+        for task in self._tasks:
+            task.cancel()
+        await asyncio.gather(*self._tasks, return_exceptions=True)
+        for url in list(self._pending):
+            self._take(url).set_exception(_stopped())
+        await self._client.close()
+
+
+def _stopped() -> Rejection:
+    return Rejection(DOWNLOAD_FAILED, "the download was interrupted", may_pass=True)

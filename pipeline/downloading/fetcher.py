@@ -1,0 +1,98 @@
+"""From one URL to a cached image, with every check made on every hop."""
+
+import asyncio
+from collections.abc import AsyncIterator
+from functools import lru_cache, partial
+from pathlib import Path
+
+from aiohttp import ClientResponse
+from yarl import URL
+
+from groundset.errors import Rejection
+from groundset.images import MAX_IMAGE_BYTES, image_suffix
+from groundset.pipeline.downloading.addresses import PRIVATE_ADDRESS
+from groundset.pipeline.downloading.cache import Cache
+from groundset.pipeline.downloading.client import Client, redirect_target
+from groundset.pipeline.downloading.failures import DOWNLOAD_FAILED, status_failure
+from groundset.pipeline.downloading.hosts import Host
+from groundset.pipeline.downloading.options import DownloadOptions
+from groundset.pipeline.downloading.placeholders import check_address
+from groundset.pipeline.downloading.robots import RobotsFile, check_robots_tags
+from groundset.pipeline.downloading.urls import parse_url
+
+MAX_REDIRECTS = 10
+
+_HOSTS_REMEMBERED = 10_000
+_BYTES_TO_TELL_TYPE = 512
+
+
+class Fetcher:
+    def __init__(self, cache: Cache, client: Client, options: DownloadOptions) -> None:
+        self._cache = cache
+        self._client = client
+        self._options = options
+        self._connections = asyncio.Semaphore(options.download_connections)
+        self._site = lru_cache(_HOSTS_REMEMBERED)(self._new_site)
+
+    def _new_site(self, origin: URL) -> tuple[Host, RobotsFile]:
+        host = Host(self._options, self._connections)
+        return host, RobotsFile(origin, host, self._client)
+
+    async def fetch(self, url: URL) -> Path:
+        key = str(url)
+        if (path := self._cache.image_path(key)).exists():
+            return path
+        if failure := self._cache.failure(key):
+            raise failure
+        try:
+            return await self._follow(url, key)
+        except Rejection as rejection:
+            if not rejection.may_pass and rejection.reason != PRIVATE_ADDRESS:  # an option lifts that one
+                await self._cache.store_failure(key, rejection)
+            raise
+
+    async def _follow(self, url: URL, key: str) -> Path:
+        for _ in range(MAX_REDIRECTS + 1):
+            check_address(url.raw_host or "", url.raw_path)
+            host, robots = self._site(url.origin())
+            await robots.check(url)
+            outcome = await host.request(partial(self._hop, url, key))
+            if isinstance(outcome, Path):
+                return outcome
+            url = outcome
+        raise Rejection(DOWNLOAD_FAILED, f"the URL redirects more than {MAX_REDIRECTS} times")
+
+    async def _hop(self, url: URL, key: str) -> Path | URL:
+        """The stored image, or where to look next."""
+        async with self._client.get(url) as reply:
+            target = redirect_target(reply)
+            if target is None and reply.status not in (200, 203, 204):
+                raise status_failure(reply)
+            check_robots_tags(reply.headers.getall("X-Robots-Tag", ()))
+            if target is not None:
+                return parse_url(target, base=url)
+            return await self._cache.store_image(key, _image_chunks(reply))
+
+
+async def _image_chunks(reply: ClientResponse) -> AsyncIterator[bytes]:
+    """The body, given up as soon as it shows itself too large or not an image."""
+    _check_size(reply.content_length or 0)
+    try:
+        start = await reply.content.readexactly(_BYTES_TO_TELL_TYPE)
+    except asyncio.IncompleteReadError as shorter:
+        start = shorter.partial
+    if not start:
+        raise Rejection("bad_image", f"{reply.url.host} sent an empty file")
+    if image_suffix(start) is None:
+        raise Rejection("bad_image", f"{reply.url.host} sent no image, but a file that starts {start[:24]!r}")
+    yield start
+    size = len(start)
+    async for chunk in reply.content.iter_any():
+        size += len(chunk)  # counted after any Content-Encoding is undone
+        _check_size(size)
+        yield chunk
+
+
+def _check_size(size: int) -> None:
+    if size > MAX_IMAGE_BYTES:
+        raise Rejection("image_too_large", f"the file is over the limit of {MAX_IMAGE_BYTES:,} bytes")

@@ -9,5 +9,11 @@ from groundset.options import Options
 
 class ReadOptions(Options, frozen=True):
     image_root: Annotated[
-        str | None, Meta(description="the folder that image paths start from (default: the input file's)")
+        str | None, Meta(description="the folder that holds the images (default: the input file's)")
     ] = None
+    id_column: Annotated[str | None, Meta(description="the column or key with the post's id")] = None
+    text_column: Annotated[str | None, Meta(description="the column or key with the post's text")] = None
+    image_column: Annotated[
+        tuple[str, ...], Meta(description="a column or key with image paths, URLs or bytes; may be repeated")
+    ] = ()
+    encoding: Annotated[str, Meta(description="the encoding of text files, such as cp1252")] = "utf-8"

@@ -1,24 +1,113 @@
 """Streams the records of the inputs."""
 
-import json
+import codecs
+import os
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from pathlib import Path
+from typing import Any
 
+from groundset.errors import GroundsetError, Rejection
+from groundset.pipeline.sources.columns import find_columns
+from groundset.pipeline.sources.containers.opening import read_entries
+from groundset.pipeline.sources.containers.streams import NotPosts
+from groundset.pipeline.sources.drafts import exact_id, finish, storable
+from groundset.pipeline.sources.finding import list_files
+from groundset.pipeline.sources.layouts.recognising import parse, unwrap
+from groundset.pipeline.sources.locating import ImageLocator
 from groundset.pipeline.sources.options import ReadOptions
-from groundset.records import Post, PostImage, Record
+from groundset.records import BadRecord, Record
+
+_EXPECTED = (
+    "Expected posts with an id, a text and an image as JSON Lines, JSON, CSV, TSV, Parquet or WebDataset, "
+    "or a crawl of X, Bluesky, Mastodon or Reddit."
+)
+# A file is not posts if it has only such records, or starts with this many.
+_NO_SIGN_OF_POSTS = {"bad_json", "bad_encoding", "unknown_record"}
+_PATIENCE = 10_000
 
 
-def find_inputs(patterns: Sequence[str], *, exclude: Path | None = None) -> list[Path]:
-    """The files that the patterns name, in a fixed order, leaving out what lies under `exclude`."""
-    return [Path(pattern).resolve() for pattern in patterns]
+def find_inputs(
+    patterns: Sequence[str], *, exclude: Path | None = None, options: ReadOptions | None = None
+) -> list[Path]:
+    """The files that the patterns name, in a fixed order, leaving out the folder `exclude`.
+
+    Folders and globs give only the files that hold posts when read with `options`.
+    """
+    options = options or ReadOptions()
+    _check(options)
+
+    def objection(file: Path) -> str | None:
+        try:
+            return None if next(_read_file(file, file.name, options), None) else "it is empty"
+        except NotPosts as error:
+            return str(error)
+
+    return list_files(patterns, exclude, objection)
 
 
 def read_records(files: Sequence[Path], options: ReadOptions) -> Iterator[Record]:
+    """A `Post` or a `BadRecord` for every record. Raises `GroundsetError` at a file that is not posts."""
+    _check(options)
+    files = [file.absolute() for file in files]
+    common = os.path.commonpath([file.parent for file in files])
+    empty = True
     for file in files:
-        root = Path(options.image_root or file.parent)
-        with file.open(encoding="utf-8-sig") as lines:
-            for number, line in enumerate(lines, 1):
-                fields = json.loads(line)
-                names = fields.get("images") or [fields["image"]]
-                images = tuple(PostImage(name, path=str(root / name)) for name in names)
-                yield Post(fields["id"], fields["text"], images, origin=f"{file}:{number}")
+        try:
+            for record in _read_file(file, storable(file.relative_to(common).as_posix()), options):
+                empty = False
+                yield record
+        except NotPosts as error:
+            raise GroundsetError(f"{file} is not a file of posts: {error}. {_EXPECTED}") from None
+    if empty:
+        others = " or the other inputs" if len(files) > 1 else ""
+        raise GroundsetError(f"There are no records in {files[0]}{others}. {_EXPECTED}")
+
+
+def _check(options: ReadOptions) -> None:
+    try:
+        codecs.lookup(options.encoding)
+    except LookupError:
+        raise GroundsetError(f"--encoding {options.encoding} is unknown. Try cp1252 or utf-16.") from None
+    if options.image_root and not Path(options.image_root).expanduser().is_dir():
+        raise GroundsetError(f"--image-root {options.image_root} is not a folder.")
+
+
+def _read_file(file: Path, label: str, options: ReadOptions) -> Iterator[Record]:
+    records = _records(file, label, options)
+    doubtful: list[BadRecord] = []
+    for record in records:
+        if not isinstance(record, BadRecord) or record.reason not in _NO_SIGN_OF_POSTS:
+            yield from doubtful
+            yield record
+            yield from records
+            return
+        doubtful.append(record)
+        if len(doubtful) == _PATIENCE:
+            break
+    if doubtful:
+        raise NotPosts(f"at {doubtful[0].origin}, {doubtful[0].detail}")
+
+
+def _records(file: Path, label: str, options: ReadOptions) -> Iterator[Record]:
+    locate = ImageLocator(file, options.image_root)
+    for number, value in read_entries(file, options):
+        items = unwrap(value)
+        for index, item in enumerate(items, 1):
+            position = str(number) if item is value else f"{number}[{index}]"
+            origin = f"{label}:{position}"
+            try:
+                if isinstance(item, Rejection):
+                    raise item.with_traceback(None)
+                yield finish(parse(item, options, file, position), origin, locate)
+            except Rejection as rejection:
+                yield BadRecord(rejection.reason, storable(rejection.detail), origin, _id_of(item, options))
+            except RecursionError:
+                yield BadRecord("bad_record", "the record is nested too deeply", origin)
+
+
+def _id_of(item: Any, options: ReadOptions) -> str | None:
+    if isinstance(item, dict) and (column := find_columns(tuple(item), options).id):
+        with suppress(Rejection, RecursionError):
+            return exact_id(item[column])
+    return None

@@ -1,0 +1,79 @@
+"""Works out which column of a table, or key of an object, holds which part of a post."""
+
+import re
+from functools import lru_cache
+from typing import NamedTuple
+
+from groundset.options import flag
+from groundset.pipeline.sources.options import ReadOptions
+
+# Best first. Names are compared without case, spaces or punctuation.
+_USUAL_NAMES = {
+    "id": "id_str id post_id tweet_id status_id uid key",
+    "text": "full_text text caption raw_content content tweet tweet_text post_text txt title body",
+    "alt_text": "alt_text alt image_alt",
+    "language": "language lang",
+    "created_at": "created_at date timestamp created_utc datetime",
+    "source_url": "source_url post_url tweet_url permalink",
+    "sensitive": "sensitive possibly_sensitive nsfw over_18",
+    "url": "url link",
+}
+_IMAGES = re.compile(r"images|image\d*")
+_OTHER_IMAGES = (
+    "jpg png webp image_bytes image_path image_paths image_file img_path file_name file_path path img "
+    "photo photos picture image_url image_urls img_url photo_url media_url media_urls image_link media"
+)
+
+
+class Columns(NamedTuple):
+    images: tuple[tuple[str, ...], ...]  # the first group that has a value gives the images
+    id: str | None
+    text: str | None
+    alt_text: str | None
+    language: str | None
+    created_at: str | None
+    source_url: str | None
+    sensitive: str | None
+    url: str | None  # of the image in some tables, and of the post in others
+
+
+@lru_cache(maxsize=64)
+def find_columns(names: tuple[str, ...], options: ReadOptions) -> Columns:
+    by_plain_name = {_plain(name): name for name in reversed(names)}
+
+    def present(wanted: list[str] | tuple[str, ...]) -> tuple[str, ...]:
+        found = (name if name in names else by_plain_name.get(_plain(name)) for name in wanted)
+        return tuple(name for name in found if name is not None)
+
+    wanted = {part: usual.split() for part, usual in _USUAL_NAMES.items()}
+    for part, chosen in [("id", options.id_column), ("text", options.text_column)]:
+        if chosen:
+            wanted[part] = [chosen]
+    if options.image_column:
+        groups = [present(options.image_column)]
+    else:
+        groups = [tuple(name for name in names if _IMAGES.fullmatch(_plain(name)))]
+        groups += [(name,) for name in present(_OTHER_IMAGES.split())]
+    parts = {part: next(iter(present(choices)), None) for part, choices in wanted.items()}
+    return Columns(tuple(filter(None, groups)), **parts)
+
+
+def columns_problem(names: tuple[str, ...], options: ReadOptions) -> str | None:
+    """Why a table with these columns cannot hold posts with images, or None if it can."""
+    columns = find_columns(names, options)
+    used = {columns.id, columns.text, *(name for group in columns.images for name in group)}
+    if repeated := next((name for name in names if name in used and names.count(name) > 1), None):
+        return f"two columns are named {repeated!r}"
+    has = {
+        "text": columns.text,
+        "image": columns.images or (columns.url and not options.image_column),
+        "id": columns.id or not options.id_column,
+    }
+    if part := next((part for part, found in has.items() if not found), None):
+        listed = ", ".join(repr(name[:30]) for name in names[:20])
+        return f"there is no {part} column among {listed} (name it with {flag(f'{part}_column')})"
+    return None
+
+
+def _plain(name: str) -> str:
+    return re.sub(r"[\W_]+", "", name).casefold()

@@ -1,0 +1,1 @@
+"""Kinds of file. Each reader yields numbered values, and knows nothing of what makes a post."""

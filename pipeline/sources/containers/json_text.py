@@ -1,0 +1,88 @@
+"""JSON Lines, JSON arrays and indented JSON objects."""
+
+import json
+import re
+from collections.abc import Iterator
+from typing import IO, Any
+
+from groundset.errors import Rejection
+from groundset.pipeline.sources.containers.streams import MAX_RECORD_SIZE, Entry, bounded_lines, check_text
+
+# Unlike faster parsers, this one takes the NaN that pandas writes and the half emoji that ends a cut text.
+_DECODER = json.JSONDecoder(strict=False)
+_STRING_BODY = r'(?:[^"\\]++|\\.)*+'
+_UP_TO_BRACKET = re.compile(rf'(?:[^"\[\]{{}}]++|"{_STRING_BODY}")*+', re.DOTALL)
+_UP_TO_BRACKET_OR_COMMA = re.compile(rf'(?:[^"\[\]{{}},]++|"{_STRING_BODY}")*+', re.DOTALL)
+_OPEN_STRING = re.compile(f'"{_STRING_BODY}', re.DOTALL)
+_CHUNK_SIZE = 2**20
+
+
+def parse_json(record: str) -> Any:
+    """The value, or the `Rejection` that says why there is none."""
+    try:
+        check_text(record)
+        return _DECODER.decode(record.rstrip(", \t\n"))
+    except Rejection as rejection:
+        return rejection.with_traceback(None)
+    except json.JSONDecodeError as error:
+        return Rejection("bad_json", f"{error.msg} (character {error.pos + 1} of {record.strip()[:40]!r})")
+    except RecursionError:
+        return Rejection("bad_json", "the record is nested too deeply")
+    except ValueError:
+        return Rejection("bad_json", "a number has thousands of digits")
+
+
+def is_document(lines: list[str]) -> bool:
+    """Whether JSON that starts with these non-blank lines is other than one value to a line."""
+    first, second = (line.strip() for line in [*lines, ""][:2])
+    if first.startswith("["):
+        return not first.strip("[ ") or first.endswith(",") or not second.startswith(("{", "["))
+    return first.endswith("[") or (first.endswith(("{", ",")) and second.startswith('"'))
+
+
+def read_json_lines(text: IO[str]) -> Iterator[Entry]:
+    for number, line in enumerate(bounded_lines(text), 1):
+        if line.strip():
+            yield number, parse_json(line)
+
+
+def read_json_document(text: IO[str]) -> Iterator[Entry]:
+    records = (record for record in _split(text) if record.strip("\ufeff \t\n"))
+    return enumerate((parse_json(record.removeprefix("\ufeff")) for record in records), 1)
+
+
+def _split(text: IO[str]) -> Iterator[str]:
+    """The source of each item of a top-level array, and of each top-level object.
+
+    A streaming parser would give up at the first broken item. Counting brackets loses only that one.
+    """
+    record, unscanned, depth, in_array = "", "", 0, False
+    while piece := text.read(_CHUNK_SIZE):
+        chunk, start, position = unscanned + piece, 0, 0
+        while True:
+            position = _end_of(_UP_TO_BRACKET if depth else _UP_TO_BRACKET_OR_COMMA, chunk, position)
+            mark = chunk[position : position + 1]
+            if mark in ("", '"'):  # the chunk ends here, or inside this string
+                break
+            position += 1
+            if depth == 0 and (mark in ",]" or (mark == "[" and not in_array)):
+                yield record + chunk[start : position - 1]
+                record, start = "", position
+                in_array = in_array if mark == "," else mark == "["
+            elif mark in "[{":
+                depth += 1
+            elif (depth := max(depth - 1, 0)) == 0:
+                yield record + chunk[start:position]
+                record, start = "", position
+        unscanned = chunk[position:]
+        if len(unscanned) > MAX_RECORD_SIZE:  # keep only what it takes to find the string's end
+            position = _end_of(_OPEN_STRING, chunk, position)
+            unscanned = '"' + chunk[position:]
+        if len(record) <= MAX_RECORD_SIZE:
+            record += chunk[start:position]
+    yield record + unscanned
+
+
+def _end_of(pattern: re.Pattern[str], chunk: str, position: int) -> int:
+    match = pattern.match(chunk, position)
+    return match.end() if match else position

@@ -1,0 +1,90 @@
+"""Opens a file as bytes or text, whatever its compression, and reads it in bounded pieces."""
+
+import bz2
+import gzip
+import io
+import lzma
+import re
+import sys
+import tarfile
+import zlib
+from collections.abc import Iterator
+from pathlib import Path
+from typing import IO, Any
+
+from groundset.errors import GroundsetError, Rejection
+
+if sys.version_info >= (3, 14):
+    from compression import zstd
+else:
+    from backports import zstd
+
+MAX_RECORD_SIZE = 16 * 2**20
+DAMAGE = (OSError, EOFError, UnicodeError, zlib.error, lzma.LZMAError, zstd.ZstdError, tarfile.TarError)
+"""What reading raises when a file is cut short or corrupt."""
+
+Entry = tuple[int, Any]
+"""A line, row or item number, and the value there or the `Rejection` that stands for it."""
+
+
+class NotPosts(GroundsetError):
+    """The file can be read, but holds something other than posts."""
+
+
+def open_bytes(path: Path) -> Any:
+    with path.open("rb") as file:
+        magic = file.read(10)
+    if magic.startswith(b"\x1f\x8b"):
+        return gzip.open(path)
+    if re.match(rb"\x28\xb5\x2f\xfd|[\x50-\x5f]\x2a\x4d\x18", magic):
+        # Reddit's dumps use a 2 GB window, which the decoder refuses by default.
+        return zstd.open(path, options={zstd.DecompressionParameter.window_log_max: 31})
+    if re.match(rb"BZh\d1AY&SY", magic):
+        return bz2.open(path)
+    if magic.startswith(b"\xfd7zXZ\x00"):
+        return lzma.open(path)
+    return path.open("rb")
+
+
+def read_head(path: Path, size: int = 2**16) -> bytes:
+    """The first bytes after decompression. Damage further on is left for the full reading to meet."""
+    head = b""
+    with open_bytes(path) as stream:
+        try:
+            while len(head) < size and (piece := stream.read1(size - len(head))):
+                head += piece
+        except DAMAGE:
+            if not head:
+                raise
+    return head
+
+
+def as_text(stream: IO[bytes], encoding: str) -> IO[str]:
+    """Undecodable bytes come through as surrogates, so that `check_text` rejects only their record."""
+    return io.TextIOWrapper(stream, encoding, errors="surrogateescape")
+
+
+def bounded_lines(text: IO[str]) -> Iterator[str]:
+    """Every line, without a byte-order mark. One that is too long is cut just past the limit."""
+    while line := text.readline(MAX_RECORD_SIZE + 2):
+        rest = line if len(line) > MAX_RECORD_SIZE else ""
+        while rest and not rest.endswith("\n"):
+            rest = text.readline(2**20)
+        yield line.removeprefix("\ufeff")
+
+
+def check_size(size: int) -> None:
+    if size > MAX_RECORD_SIZE:
+        raise Rejection("record_too_large", f"the record is over the limit of {MAX_RECORD_SIZE >> 20} MB")
+
+
+def check_text(record: str) -> None:
+    check_size(len(record))
+    try:
+        record.encode()
+    except UnicodeEncodeError as error:
+        raise Rejection(
+            "bad_encoding",
+            f"byte 0x{ord(record[error.start]) & 0xFF:02x} at character {error.start + 1} cannot be decoded; "
+            "save the file as UTF-8 or give --encoding",
+        ) from None

@@ -1,0 +1,1 @@
+"""Kinds of record: one module for each service, and one for plain columns."""

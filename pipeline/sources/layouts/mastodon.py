@@ -1,0 +1,76 @@
+"""Mastodon statuses."""
+
+from html.parser import HTMLParser
+from typing import Any
+
+from msgspec import Struct, convert
+
+from groundset.errors import Rejection
+from groundset.pipeline.sources.drafts import IMAGE_NAME, Draft
+from groundset.records import PostImage
+
+
+class _Attachment(Struct):
+    type: str
+    url: str | None = None
+    remote_url: str | None = None
+    description: str | None = None
+
+
+class _Status(Struct):
+    id: Any = None
+    content: str | None = None
+    media_attachments: list[_Attachment] | None = None
+    reblog: "_Status | None" = None
+    language: str | None = None
+    created_at: Any = None
+    url: str | None = None
+    uri: str | None = None
+    sensitive: bool | None = None
+
+
+def matches(fields: dict[str, Any]) -> bool:
+    return "media_attachments" in fields or "reblog" in fields or "spoiler_text" in fields
+
+
+def parse(fields: dict[str, Any]) -> Draft:
+    status = convert(fields, _Status)
+    status = status.reblog or status
+    images = [
+        PostImage(url, alt_text=a.description) for a in status.media_attachments or [] if (url := _url(a))
+    ]
+    text = _TextOfHtml(status.content or "").text
+    link = status.url or status.uri
+    return Draft(status.id, text, images, status.language, status.created_at, link, status.sensitive)
+
+
+def _url(attachment: _Attachment) -> str | None:
+    if attachment.type == "image":
+        return attachment.url or attachment.remote_url
+    # A server that has not fetched a remote file does not know its type.
+    if attachment.type == "unknown" and IMAGE_NAME.search(attachment.remote_url or ""):
+        return attachment.remote_url
+    return None
+
+
+class _TextOfHtml(HTMLParser):
+    def __init__(self, html: str) -> None:
+        super().__init__()
+        self._pieces: list[str] = []
+        try:
+            self.feed(html)
+            self.close()
+        except AssertionError as error:  # how the parser reports a malformed declaration
+            raise Rejection("bad_record", f"the content is not HTML: {error}") from None
+        self.text = "".join(self._pieces)
+
+    def handle_data(self, data: str) -> None:
+        self._pieces.append(data)
+
+    def handle_starttag(self, tag: str, attrs: object) -> None:
+        if tag in ("br", "li"):
+            self._pieces.append("\n")
+
+    def handle_endtag(self, tag: str) -> None:
+        if tag in ("p", "blockquote", "pre", "ul", "ol", "div", "h1", "h2", "h3", "h4", "h5", "h6"):
+            self._pieces.append("\n\n")

@@ -1,0 +1,126 @@
+"""Records that are columns: the plain input, tables, and the output of img2dataset."""
+
+import ast
+import json
+import os
+import re
+from pathlib import Path
+from typing import Any
+
+from msgspec.structs import replace
+
+from groundset.errors import Rejection
+from groundset.pipeline.sources.columns import Columns, columns_problem, find_columns
+from groundset.pipeline.sources.drafts import IMAGE_NAME, IMAGE_SUFFIXES, Draft
+from groundset.pipeline.sources.options import ReadOptions
+from groundset.records import PostImage
+
+_NO_VALUE = {"", "nan", "none", "null", "na", "n/a"}
+# Names may hold commas and spaces, so these separate only after a file's suffix or before a URL.
+_SEPARATOR = re.compile(rf"(\.(?:{IMAGE_SUFFIXES})) *[|;,\n]|[\s|;,](?=https?://)", re.IGNORECASE)
+_LIST = re.compile(r"""\[\s*(["'{].*)?\]""", re.DOTALL)
+
+
+def parse(fields: dict[str, Any], options: ReadOptions, file: Path, position: str) -> Draft:
+    columns = find_columns(tuple(fields), options)
+    # A post without images may leave out their key, but then an id must show that it is a post.
+    if columns.text is None or (
+        columns.id is None and (options.id_column or not (columns.images or columns.url))
+    ):
+        raise Rejection("unknown_record", columns_problem(tuple(fields), options) or "")
+    row: dict[Any, Any] = fields  # an absent column is None, which `get` does not find
+    images = _images(row, columns, file)
+    url = row.get(columns.url)
+    if not images and not columns.images and not options.image_column and _is_image_url(url, columns):
+        images, url = [PostImage(url.strip(), alt_text=row.get(columns.alt_text))], None  # type: ignore[union-attr]
+    return Draft(
+        row[columns.id] if columns.id else f"{file.name}:{position}",
+        _text(row[columns.text]),
+        images,
+        row.get(columns.language),
+        row.get(columns.created_at),
+        row.get(columns.source_url) or url,
+        row.get(columns.sensitive),
+    )
+
+
+def _text(value: Any) -> str:
+    if value is None or value != value:  # NaN is pandas' empty cell
+        return ""
+    if type(value) not in (str, int, float):
+        raise Rejection("bad_record", f"the text is a {type(value).__name__}, not a string")
+    return str(value)
+
+
+def _is_image_url(url: Any, columns: Columns) -> bool:
+    """Caption data sets call the image `url`. Exports of posts mean the post's own page by it."""
+    if not url or not isinstance(url, str):
+        return False
+    return columns.id is None or str(columns.text).lower() == "caption" or bool(IMAGE_NAME.search(url))
+
+
+def _images(row: dict[Any, Any], columns: Columns, file: Path) -> list[PostImage]:
+    for group in columns.images:
+        if images := [image for name in group for image in _in_cell(row[name], name)]:
+            return _with_alt_texts(images, row.get(columns.alt_text))
+    return _saved_by_img2dataset(row, file) if row.keys() >= {"key", "status", "url"} else []
+
+
+def _in_cell(value: Any, name: str) -> list[PostImage]:
+    """`name` is for an embedded image that has none of its own."""
+    match value:
+        case str() if _LIST.fullmatch(value.strip()):
+            return _in_cell(_parse_list(value.strip()), name)
+        case str():
+            parts = (part.strip() for part in _SEPARATOR.sub(_mark_separator, value).split("\n"))
+            return [PostImage(part) for part in parts if part.lower() not in _NO_VALUE]
+        case list():
+            return [image for index, item in enumerate(value) for image in _in_cell(item, f"{name}[{index}]")]
+        case PostImage():
+            return [value]
+        case bytes():
+            return [PostImage(name, data=value)]
+        case {"bytes": bytes(data)}:
+            return [PostImage(name, data=data)]
+        case {"path": str(link)} | {"url": str(link)} | {"fullUrl": str(link)} | {"src": str(link)}:
+            return [PostImage(link, alt_text=value.get("alt_text") or value.get("alt"))]
+    if not value or value != value or (isinstance(value, dict) and not any(value.values())):
+        return []
+    return [PostImage(name, refusal=("bad_image_name", f"{value!r:.60} is not a path, a URL or an image"))]
+
+
+def _mark_separator(match: re.Match[str]) -> str:
+    return f"{match[1] or ''}\n"
+
+
+def _parse_list(cell: str) -> Any:
+    """A list in a text cell, as JSON or as pandas writes one."""
+    try:
+        return json.loads(cell)
+    except ValueError:
+        pass
+    try:
+        return ast.literal_eval(re.sub(r"'\s+'", "', '", cell))  # NumPy leaves out the commas
+    except (ValueError, SyntaxError, TypeError, MemoryError):
+        raise Rejection("bad_record", f"the list of images cannot be read: {cell[:60]!r}") from None
+
+
+def _with_alt_texts(images: list[PostImage], alt_text: Any) -> list[PostImage]:
+    if not alt_text:
+        return images
+    texts = alt_text if isinstance(alt_text, list) else [alt_text]
+    if len(texts) != len(images):  # there is no telling which image each describes
+        return images
+    return [
+        replace(image, alt_text=image.alt_text or text) for image, text in zip(images, texts, strict=True)
+    ]
+
+
+def _saved_by_img2dataset(row: dict[Any, Any], file: Path) -> list[PostImage]:
+    """The image lies beside a sample's own JSON file, or in the folder named as the shard's Parquet file."""
+    if row["status"] in ("failed_to_download", "failed_to_resize"):
+        detail = f"img2dataset reports {row['status']}: {row.get('error_message')}"
+        return [PostImage(str(row["url"]), refusal=("missing_media", detail))]
+    folders = ("", f"{file.stem}/")
+    names = (f"{folder}{row['key']}.{suffix}" for folder in folders for suffix in ("jpg", "png", "webp"))
+    return [PostImage(name) for name in names if os.path.isfile(file.parent / name)]

@@ -9,7 +9,7 @@ from aiohttp import ClientResponse
 from yarl import URL
 
 from groundset.errors import Rejection
-from groundset.images import MAX_IMAGE_BYTES, image_suffix
+from groundset.images import check_image_size, image_suffix
 from groundset.pipeline.downloading.addresses import PRIVATE_ADDRESS
 from groundset.pipeline.downloading.cache import Cache
 from groundset.pipeline.downloading.client import Client, redirect_target
@@ -23,7 +23,7 @@ from groundset.pipeline.downloading.urls import parse_url
 MAX_REDIRECTS = 10
 
 _HOSTS_REMEMBERED = 10_000
-_BYTES_TO_TELL_TYPE = 512
+_BYTES_TO_TELL_TYPE = 64
 
 
 class Fetcher:
@@ -76,7 +76,7 @@ class Fetcher:
 
 async def _image_chunks(reply: ClientResponse) -> AsyncIterator[bytes]:
     """The body, given up as soon as it shows itself too large or not an image."""
-    _check_size(reply.content_length or 0)
+    check_image_size(reply.content_length or 0)
     try:
         start = await reply.content.readexactly(_BYTES_TO_TELL_TYPE)
     except asyncio.IncompleteReadError as shorter:
@@ -89,10 +89,5 @@ async def _image_chunks(reply: ClientResponse) -> AsyncIterator[bytes]:
     size = len(start)
     async for chunk in reply.content.iter_any():
         size += len(chunk)  # counted after any Content-Encoding is undone
-        _check_size(size)
+        check_image_size(size)
         yield chunk
-
-
-def _check_size(size: int) -> None:
-    if size > MAX_IMAGE_BYTES:
-        raise Rejection("image_too_large", f"the file is over the limit of {MAX_IMAGE_BYTES:,} bytes")

@@ -11,7 +11,7 @@ from collections.abc import Sequence
 
 from groundset.errors import GroundsetError
 
-COMMANDS: list[str] = []
+COMMANDS: list[str] = ["crawl"]
 
 
 def build_parser() -> argparse.ArgumentParser:

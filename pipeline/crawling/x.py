@@ -1,0 +1,44 @@
+"""The recent search of X's API v2, which covers the last seven days."""
+
+from groundset.errors import GroundsetError
+from groundset.pipeline.crawling.api import Api, ApiError
+from groundset.pipeline.crawling.service import Json, Page, Service, exact_phrase
+
+_TOKEN = "X_BEARER_TOKEN"
+_SMALLEST_PAGE = 10
+_LARGEST_PAGE = 100
+_FIELDS = {
+    "expansions": "attachments.media_keys,author_id",
+    "tweet.fields": "attachments,author_id,created_at,entities,lang,note_tweet,possibly_sensitive",
+    "media.fields": "alt_text,height,type,url,width",
+}
+
+
+class X(Service):
+    default_server = "api.x.com"
+    id_field = "id"
+
+    def __init__(self, api: Api, *, server_was_named: bool) -> None:
+        super().__init__(api, server_was_named=server_was_named)
+        api.use_token(self._required_secret(_TOKEN, "the bearer token of your X app"))
+
+    def search(self, keyword: str, cursor: str | None, wanted: int) -> Page:
+        parameters = {
+            "query": f"{exact_phrase(keyword)} has:images -is:retweet",
+            "max_results": max(_SMALLEST_PAGE, min(wanted, _LARGEST_PAGE)),  # X charges by the post
+            "next_token": cursor,
+        }
+        try:
+            reply = self._api.get("/2/tweets/search/recent", {**parameters, **_FIELDS})
+        except ApiError as error:
+            if error.status in (401, 402, 403):
+                raise GroundsetError(f"{error} Check {_TOKEN}, and that its app may search.") from None
+            raise
+        # A page may be empty and still have a next one.
+        return Page(reply.get("data", []), reply["meta"].get("next_token"), envelope=reply)
+
+    def to_lines(self, posts: list[Json], page: Page) -> list[Json]:
+        return [page.envelope | {"data": posts}] if posts else []
+
+    def from_line(self, line: Json) -> list[Json]:
+        return line["data"]

@@ -53,7 +53,7 @@ class Api:
         self._token = token
         self._secrets.append(token)
 
-    def get(self, path: str, parameters: Mapping[str, str | int | None]) -> Any:
+    def get(self, path: str, parameters: Mapping[str, Any]) -> Any:
         """Parameters that are None are left out."""
         return self._request("GET", path, params=parameters)
 

@@ -44,5 +44,5 @@ class Bluesky(Service):
 
 
 def _has_image(post: Json) -> bool:
-    embed = post.get("embed") or {}
-    return embed.get("media", embed).get("$type") in _IMAGE_EMBEDS  # a quote keeps its own under `media`
+    embed: Json = post.get("embed") or {}
+    return (embed.get("media") or embed).get("$type") in _IMAGE_EMBEDS  # a quote keeps its own under `media`

@@ -21,7 +21,7 @@ class Mastodon(Service):
         if token := api.secret(_TOKEN):
             if not server_was_named:
                 raise GroundsetError(
-                    f"{_TOKEN} is set. Name the server that issued it with --server, so that no other sees it."
+                    f"{_TOKEN} is set. Name its server with --server, so that no other is sent it."
                 )
             api.use_token(token)
 
@@ -36,6 +36,8 @@ class Mastodon(Service):
             if error.status in (401, 403, 422):
                 raise GroundsetError(f"{error} Set {_TOKEN} to a token with read:statuses.") from None
             raise
+        if not isinstance(statuses, list):
+            raise TypeError("expected a list of statuses")
         # A short page is not the last one: the server filters statuses after it has counted them.
         return Page(list(filter(_has_image, statuses)), statuses[-1]["id"] if statuses else None)
 

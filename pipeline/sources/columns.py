@@ -58,6 +58,7 @@ def find_columns(names: tuple[str, ...], options: ReadOptions) -> Columns:
     return Columns(tuple(filter(None, groups)), **parts)
 
 
+@lru_cache(maxsize=64)
 def columns_problem(names: tuple[str, ...], options: ReadOptions) -> str | None:
     """Why a table with these columns cannot hold posts with images, or None if it can."""
     columns = find_columns(names, options)

@@ -11,6 +11,7 @@ from groundset.errors import GroundsetError
 
 logger = logging.getLogger(__name__)
 
+_MOST_WARNINGS = 20
 _DATA_NAME = re.compile(r"\.(jsonl?|ndjson|csv|tsv|parquet|tar|tgz|gz|zst|bz2|xz)$", re.IGNORECASE)
 # Documents and code may quote a record, and unfinished downloads repeat some.
 _OTHER_NAME = re.compile(
@@ -28,7 +29,7 @@ def list_files(
     exclude = exclude and exclude.resolve()
     files: dict[Path, Path] = {}
     for pattern in patterns:
-        path = Path(os.path.expanduser(pattern)).absolute()
+        path = Path(pattern).expanduser().absolute()
         if path.is_file():
             found = [path]
         elif path.is_dir():
@@ -45,7 +46,7 @@ def list_files(
 
 
 def _expand(pattern: str, exclude: Path | None) -> Iterator[Path]:
-    matches = sorted(glob.glob(os.path.expanduser(pattern), recursive=True))
+    matches = sorted(glob.glob(str(Path(pattern).expanduser()), recursive=True))  # noqa: PTH207 (may be absolute)
     if not matches:
         raise GroundsetError(f"No file or folder matches {pattern}.")
     for path in (Path(match).absolute() for match in matches):
@@ -75,18 +76,15 @@ def _holding_posts(pattern: str, files: list[Path], objection: Callable[[Path], 
     candidates = [file for file in dict.fromkeys(files) if not _OTHER_NAME.search(file.name)]
     objections = {file: objection(file) for file in candidates if file.is_file() and not _is_stats(file)}
     kept = [file for file, reason in objections.items() if reason is None]
-    passed_over = [
-        f"{file}: {why}" for file, why in objections.items() if why and _DATA_NAME.search(file.name)
-    ]
+    passed_over = [file for file, reason in objections.items() if reason and _DATA_NAME.search(file.name)]
+    if not kept and not passed_over:
+        raise GroundsetError(f"{pattern} has no JSON Lines, JSON, CSV, TSV, Parquet or WebDataset file.")
     if not kept:
-        raise GroundsetError(
-            " ".join([f"{pattern} has no file of posts (JSON Lines, JSON, CSV, TSV, Parquet or WebDataset)."])
-            + "".join(f"\n  {line}" for line in passed_over[:5])
-        )
-    for line in passed_over[:20]:
-        logger.warning("Not read as posts: %s", line)
-    if len(passed_over) > 20:
-        logger.warning("Not read as posts: %d more files in %s", len(passed_over) - 20, pattern)
+        return passed_over  # reading them says what is wrong
+    for file in passed_over[:_MOST_WARNINGS]:
+        logger.warning("%s is not read as posts: %s", file, objections[file])
+    if len(passed_over) > _MOST_WARNINGS:
+        logger.warning("Nor are %d more files of %s", len(passed_over) - _MOST_WARNINGS, pattern)
     return kept
 
 

@@ -107,7 +107,7 @@ def _records(file: Path, label: str, options: ReadOptions) -> Iterator[Record]:
 
 
 def _id_of(item: Any, options: ReadOptions) -> str | None:
-    if isinstance(item, dict) and (column := find_columns(tuple(item), options).id):
+    if isinstance(item, dict):
         with suppress(Rejection, RecursionError):
-            return exact_id(item[column])
+            return exact_id(item.get(find_columns(tuple(item), options).id or "uri"))
     return None

@@ -11,6 +11,7 @@ from groundset.errors import Rejection
 from groundset.pipeline.sources.containers.streams import (
     MAX_RECORD_SIZE,
     Entry,
+    Row,
     bounded_lines,
     check_size,
     check_text,
@@ -94,7 +95,7 @@ def _next_row(rows: Iterator[list[str]], lines: _Lines, delimiter: str) -> list[
     raise Rejection("bad_record", "a quote is not closed, or one inside a quoted cell is not doubled")
 
 
-def _named(cells: list[str], names: tuple[str, ...]) -> dict[str, str]:
+def _named(cells: list[str], names: tuple[str, ...]) -> Row:
     if len(cells) < len(names) or any(cells[len(names) :]):
         raise Rejection("bad_record", f"the row has {len(cells)} cells and the header has {len(names)}")
-    return dict(zip(names, cells, strict=False))
+    return Row(zip(names, cells, strict=False))

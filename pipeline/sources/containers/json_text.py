@@ -14,7 +14,7 @@ _STRING_BODY = r'(?:[^"\\]++|\\.)*+'
 _UP_TO_BRACKET = re.compile(rf'(?:[^"\[\]{{}}]++|"{_STRING_BODY}")*+', re.DOTALL)
 _UP_TO_BRACKET_OR_COMMA = re.compile(rf'(?:[^"\[\]{{}},]++|"{_STRING_BODY}")*+', re.DOTALL)
 _OPEN_STRING = re.compile(f'"{_STRING_BODY}', re.DOTALL)
-_CHUNK_SIZE = 2**20
+_CHUNK_SIZE = 2**13
 
 
 def parse_json(record: str) -> Any:
@@ -36,8 +36,10 @@ def is_document(lines: list[str]) -> bool:
     """Whether JSON that starts with these non-blank lines is other than one value to a line."""
     first, second = (line.strip() for line in [*lines, ""][:2])
     if first.startswith("["):
-        return not first.strip("[ ") or first.endswith(",") or not second.startswith(("{", "["))
-    return first.endswith("[") or (first.endswith(("{", ",")) and second.startswith('"'))
+        return first == "[" or first.endswith(",") or not second.startswith(("{", "["))
+    if first.endswith("["):
+        return second != ""
+    return first.endswith(("{", ",")) and second.startswith('"')
 
 
 def read_json_lines(text: IO[str]) -> Iterator[Entry]:
@@ -57,7 +59,7 @@ def _split(text: IO[str]) -> Iterator[str]:
     A streaming parser would give up at the first broken item. Counting brackets loses only that one.
     """
     record, unscanned, depth, in_array = "", "", 0, False
-    while piece := text.read(_CHUNK_SIZE):
+    while piece := text.read(max(_CHUNK_SIZE, len(unscanned))):  # a long string is rescanned only a few times
         chunk, start, position = unscanned + piece, 0, 0
         while True:
             position = _end_of(_UP_TO_BRACKET if depth else _UP_TO_BRACKET_OR_COMMA, chunk, position)

@@ -64,6 +64,6 @@ def _what_is_there(lines: list[str], options: ReadOptions) -> str:
     if any("\0" in line for line in lines):
         return f"it is binary, or text in another encoding than {options.encoding} (see --encoding)"
     widest = max(possible_headers(lines), key=lambda header: len(header.names), default=None)
-    if widest is None or len(widest.names) == 1:
+    if widest is None or len(widest.names) == 1 or lines[0].startswith("<"):
         return f"it starts with {lines[0][:40]!r}"
     return f"read as a table, {columns_problem(widest.names, options)}"

@@ -7,7 +7,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from groundset.errors import Rejection
-from groundset.pipeline.sources.containers.streams import Entry
+from groundset.pipeline.sources.containers.streams import Entry, Row
 
 _BATCH_BYTES = 8 * 2**20
 _MOST_ROWS = 256
@@ -39,7 +39,7 @@ def read_parquet(file: pq.ParquetFile) -> Iterator[Entry]:
 
 def _rows(batch: pa.RecordBatch) -> list[Any]:
     try:
-        return batch.to_pylist()
+        return [Row(row) for row in batch.to_pylist()]
     except (ValueError, OverflowError) as error:  # invalid UTF-8, or a date that Python cannot hold
         if batch.num_rows == 1:
             return [Rejection("bad_record", f"a value cannot be read: {error}")]

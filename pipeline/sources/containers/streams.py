@@ -27,6 +27,10 @@ Entry = tuple[int, Any]
 """A line, row or item number, and the value there or the `Rejection` that stands for it."""
 
 
+class Row(dict[str, Any]):
+    """A row of a table. Unlike a JSON object it has every column, even the empty ones."""
+
+
 class NotPosts(GroundsetError):
     """The file can be read, but holds something other than posts."""
 

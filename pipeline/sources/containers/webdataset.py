@@ -9,7 +9,7 @@ from typing import IO, Any
 from groundset.errors import Rejection
 from groundset.images import check_image_size
 from groundset.pipeline.sources.containers.json_text import parse_json
-from groundset.pipeline.sources.containers.streams import Entry, check_size, check_text
+from groundset.pipeline.sources.containers.streams import Entry, Row, check_size, check_text
 from groundset.pipeline.sources.drafts import IMAGE_NAME
 from groundset.records import PostImage
 
@@ -39,7 +39,7 @@ def _key(member: tarfile.TarInfo) -> str:
     return str(path.parent / path.name.partition(".")[0])
 
 
-def _sample(archive: tarfile.TarFile, key: str, members: Iterable[tarfile.TarInfo], encoding: str) -> Any:
+def _sample(archive: tarfile.TarFile, key: str, members: Iterable[tarfile.TarInfo], encoding: str) -> Row:
     fields: dict[str, Any] = {"key": key}
     caption, images = {}, []
     for member in members:
@@ -55,7 +55,7 @@ def _sample(archive: tarfile.TarFile, key: str, members: Iterable[tarfile.TarInf
                 raise metadata
             elif isinstance(metadata, dict):
                 fields |= metadata
-    return fields | caption | {"image": None, "images": images}
+    return Row(fields | caption, image=None, images=images)
 
 
 def _image(archive: tarfile.TarFile, member: tarfile.TarInfo) -> PostImage:

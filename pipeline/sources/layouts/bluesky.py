@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from msgspec import Struct, convert, field
+from msgspec import Struct, ValidationError, convert, field
 
 from groundset.errors import Rejection
 from groundset.pipeline.sources.drafts import Draft
@@ -44,7 +44,7 @@ class _SelfLabels(Struct):
 
 class _Record(Struct, rename="camel"):
     text: str = ""
-    embed: _Embed | None = None
+    embed: Any = None  # as the author's client wrote it, at times malformed; a view's is the service's own
     labels: _SelfLabels | None = None
     langs: list[str] | None = None
     created_at: Any = None
@@ -68,12 +68,13 @@ def matches(fields: dict[str, Any]) -> bool:
 def parse(fields: dict[str, Any]) -> Draft:
     view = convert(fields if "uri" in fields else _event_as_view(fields), _View)
     record = view.record
+    embed = view.embed or _own_embed(record)
     author, _, key = view.uri.removeprefix("at://").partition(f"/{_POST}/")
     labels = [*(view.labels or []), *(record.labels.values if record.labels else [])]
     return Draft(
         view.uri,
         record.text,
-        _images(view.embed or record.embed or _Embed(), author),
+        _images(embed, author),
         record.langs[0] if record.langs else None,
         record.created_at,
         f"https://bsky.app/profile/{author}/post/{key}",
@@ -90,6 +91,13 @@ def _event_as_view(event: dict[str, Any]) -> dict[str, Any]:
     raise Rejection("not_a_post", f"a Jetstream event: {event['kind']}")
 
 
+def _own_embed(record: _Record) -> _Embed:
+    try:
+        return convert(record.embed or {}, _Embed)
+    except ValidationError:  # Bluesky shows such a post without its embed
+        return _Embed()
+
+
 def _images(embed: _Embed, author: str) -> list[PostImage]:
     embed = embed.media or embed
     return [
@@ -101,4 +109,4 @@ def _url(image: _Image, author: str) -> str | None:
     if image.image is None:
         return image.fullsize
     cid = image.image.ref.cid if image.image.ref else image.image.cid
-    return f"https://cdn.bsky.app/img/feed_fullsize/plain/{author}/{cid}@jpeg"
+    return f"https://cdn.bsky.app/img/feed_fullsize/plain/{author}/{cid}@jpeg" if cid else None

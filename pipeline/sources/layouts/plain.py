@@ -1,6 +1,7 @@
 """Records that are columns: the plain input, tables, and the output of img2dataset."""
 
 import ast
+import hashlib
 import json
 import os
 import re
@@ -11,6 +12,7 @@ from msgspec.structs import replace
 
 from groundset.errors import Rejection
 from groundset.pipeline.sources.columns import Columns, columns_problem, find_columns
+from groundset.pipeline.sources.containers.streams import Row, check_size
 from groundset.pipeline.sources.drafts import IMAGE_NAME, IMAGE_SUFFIXES, Draft
 from groundset.pipeline.sources.options import ReadOptions
 from groundset.records import PostImage
@@ -23,16 +25,15 @@ _LIST = re.compile(r"""\[\s*(["'{].*)?\]""", re.DOTALL)
 
 def parse(fields: dict[str, Any], options: ReadOptions, file: Path, position: str) -> Draft:
     columns = find_columns(tuple(fields), options)
-    # A post without images may leave out their key, but then an id must show that it is a post.
-    if columns.text is None or (
-        columns.id is None and (options.id_column or not (columns.images or columns.url))
-    ):
-        raise Rejection("unknown_record", columns_problem(tuple(fields), options) or "")
+    # A JSON object may leave out the images' key, if its id and text show that it is a post.
+    is_text_post = columns.id and columns.text and not isinstance(fields, Row) and not options.image_column
+    if not is_text_post and (problem := columns_problem(tuple(fields), options)):
+        raise Rejection("unknown_record", problem)
     row: dict[Any, Any] = fields  # an absent column is None, which `get` does not find
     images = _images(row, columns, file)
-    url = row.get(columns.url)
-    if not images and not columns.images and not options.image_column and _is_image_url(url, columns):
-        images, url = [PostImage(url.strip(), alt_text=row.get(columns.alt_text))], None  # type: ignore[union-attr]
+    url: Any = row.get(columns.url)
+    if not (images or columns.images or options.image_column) and _is_image_url(url, columns):
+        images, url = [PostImage(url.strip(), alt_text=row.get(columns.alt_text))], None
     return Draft(
         row[columns.id] if columns.id else f"{file.name}:{position}",
         _text(row[columns.text]),
@@ -49,7 +50,8 @@ def _text(value: Any) -> str:
         return ""
     if type(value) not in (str, int, float):
         raise Rejection("bad_record", f"the text is a {type(value).__name__}, not a string")
-    return str(value)
+    check_size(len(text := str(value)))
+    return text
 
 
 def _is_image_url(url: Any, columns: Columns) -> bool:
@@ -66,27 +68,25 @@ def _images(row: dict[Any, Any], columns: Columns, file: Path) -> list[PostImage
     return _saved_by_img2dataset(row, file) if row.keys() >= {"key", "status", "url"} else []
 
 
-def _in_cell(value: Any, name: str) -> list[PostImage]:
-    """`name` is for an embedded image that has none of its own."""
+def _in_cell(value: Any, column: str) -> list[PostImage]:
     match value:
         case str() if _LIST.fullmatch(value.strip()):
-            return _in_cell(_parse_list(value.strip()), name)
+            return _in_cell(_parse_list(value.strip()), column)
         case str():
             parts = (part.strip() for part in _SEPARATOR.sub(_mark_separator, value).split("\n"))
             return [PostImage(part) for part in parts if part.lower() not in _NO_VALUE]
         case list():
-            return [image for index, item in enumerate(value) for image in _in_cell(item, f"{name}[{index}]")]
+            return [image for item in value for image in _in_cell(item, column)]
         case PostImage():
             return [value]
-        case bytes():
-            return [PostImage(name, data=value)]
-        case {"bytes": bytes(data)}:
-            return [PostImage(name, data=data)]
+        case bytes(data) | {"bytes": bytes(data)}:
+            # Posts are told apart by their images' names, so a name must differ when the bytes do.
+            return [PostImage(f"{column}:{hashlib.sha256(data).hexdigest()[:16]}", data=data)]
         case {"path": str(link)} | {"url": str(link)} | {"fullUrl": str(link)} | {"src": str(link)}:
             return [PostImage(link, alt_text=value.get("alt_text") or value.get("alt"))]
     if not value or value != value or (isinstance(value, dict) and not any(value.values())):
         return []
-    return [PostImage(name, refusal=("bad_image_name", f"{value!r:.60} is not a path, a URL or an image"))]
+    return [PostImage(column, refusal=("bad_image_name", f"{value!r:.60} is not a path, a URL or an image"))]
 
 
 def _mark_separator(match: re.Match[str]) -> str:
@@ -123,4 +123,4 @@ def _saved_by_img2dataset(row: dict[Any, Any], file: Path) -> list[PostImage]:
         return [PostImage(str(row["url"]), refusal=("missing_media", detail))]
     folders = ("", f"{file.stem}/")
     names = (f"{folder}{row['key']}.{suffix}" for folder in folders for suffix in ("jpg", "png", "webp"))
-    return [PostImage(name) for name in names if os.path.isfile(file.parent / name)]
+    return [PostImage(name) for name in names if os.path.isfile(file.parent / name)]  # noqa: PTH113 (never raises)

@@ -1,6 +1,6 @@
 """Tells from its keys what a value is: a page of records, a service's post, or plain columns."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 
@@ -8,6 +8,7 @@ import msgspec
 
 from groundset.errors import Rejection
 from groundset.pipeline.sources.columns import find_columns
+from groundset.pipeline.sources.containers.streams import Row
 from groundset.pipeline.sources.drafts import Draft
 from groundset.pipeline.sources.layouts import bluesky, mastodon, plain, reddit, snscrape, x_v1, x_v2
 from groundset.pipeline.sources.options import ReadOptions
@@ -44,9 +45,9 @@ def unwrap(value: Any) -> list[Any]:
     return records
 
 
-def _contents(value: Any) -> list[Any] | Iterator[Any] | None:
+def _contents(value: Any) -> Iterable[Any] | None:
     if isinstance(value, list):
-        return value if value and all(isinstance(item, dict) for item in value) else None
+        return value if not value or any(isinstance(item, dict) for item in value) else None
     if not isinstance(value, dict) or "id" in value or "text" in value:
         return None
     match value:
@@ -83,8 +84,10 @@ def parse(record: Any, options: ReadOptions, file: Path, position: str) -> Draft
 
 def _is_plain(record: dict[str, Any], options: ReadOptions) -> bool:
     """Tables made from crawls keep some of a service's keys, but add their own for the images."""
-    if "text" in record and ("image" in record or "images" in record):
+    if "image" in record or "images" in record:
         return True
+    if isinstance(record, Row) and all(isinstance(cell, str) for cell in record.values()):
+        return True  # as in a CSV file, where a service's nested fields cannot be
     columns = find_columns(tuple(record), options)
     if options.text_column:
         return columns.text is not None

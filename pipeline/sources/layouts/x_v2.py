@@ -13,6 +13,8 @@ from groundset.pipeline.sources.layouts.x_v1 import link
 from groundset.records import PostImage
 
 _PHOTO_KEY_PREFIX = "3_"
+_RETWEET = ("retweeted", "reposted")
+_OLDER_NAMES = {"referenced_posts": "referenced_tweets", "note_post": "note_tweet"}
 
 
 class _Medium(Struct):
@@ -51,7 +53,7 @@ def matches(fields: dict[str, Any]) -> bool:
 def flatten(tweets: list[Any], includes: Any) -> Iterator[Any]:
     """The page's posts, each with the media and the posts that it refers to put in place."""
     media = _index(includes, "media", "media_key")
-    referenced = _index(includes, "tweets", "id")
+    referenced = _index(includes, "tweets", "id") | _index(includes, "posts", "id")
 
     def with_media(tweet: Any) -> Any:
         match tweet:
@@ -60,7 +62,7 @@ def flatten(tweets: list[Any], includes: Any) -> Iterator[Any]:
                 return tweet | {"attachments": {"media": found} | tweet["attachments"]}
         return tweet
 
-    for tweet in tweets:
+    for tweet in map(_with_older_names, tweets):
         match tweet:
             case {"referenced_tweets": list(references)} if all(isinstance(r, dict) for r in references):
                 whole = [with_media(referenced.get(str(r.get("id")), {}) | r) for r in references]
@@ -68,16 +70,23 @@ def flatten(tweets: list[Any], includes: Any) -> Iterator[Any]:
         yield with_media(tweet)
 
 
+def _with_older_names(tweet: Any) -> Any:
+    """X is renaming its fields from "tweet" to "post"."""
+    return {_OLDER_NAMES.get(key, key): tweet[key] for key in tweet} if isinstance(tweet, dict) else tweet
+
+
 def _index(includes: Any, kind: str, key: str) -> dict[str, Any]:
     items = includes.get(kind) if isinstance(includes, dict) else None
     return (
-        {str(item.get(key)): item for item in items if isinstance(item, dict)} if type(items) is list else {}
+        {str(item.get(key)): _with_older_names(item) for item in items if isinstance(item, dict)}
+        if type(items) is list
+        else {}
     )
 
 
 def parse(fields: dict[str, Any]) -> Draft:
     outer = convert(fields, _Tweet)
-    tweet = next((post for post in outer.referenced_tweets or [] if post.type == "retweeted"), outer)
+    tweet = next((post for post in outer.referenced_tweets or [] if post.type in _RETWEET), outer)
     text = tweet.note_tweet.text if tweet.note_tweet else tweet.text
     if text is None:
         text = re.sub(r"^RT @\w+: ", "", outer.text or "")

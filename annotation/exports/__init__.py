@@ -1,0 +1,1 @@
+"""From annotated shards to the forms in which datasets are published."""

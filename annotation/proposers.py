@@ -1,0 +1,104 @@
+"""Proposers pre-fill tasks with answers, which annotators accept or correct."""
+
+import re
+from collections.abc import Sequence
+from typing import Protocol
+
+from msgspec import Struct
+
+from groundset.annotated import StoredImage
+from groundset.categories import COCO_SYNSETS
+from groundset.records import Box, Detection, Query
+
+
+class Sample(Struct, frozen=True):
+    """The columns of a curated sample that pushing uses."""
+
+    sample_id: str
+    post_id: str
+    image_index: int | None
+    text: str
+    queries: tuple[Query, ...]
+    image: StoredImage
+    width: int
+    height: int
+    detections: tuple[Detection, ...] | None
+
+
+class Proposal(Struct, frozen=True):
+    boxes: tuple[Box, ...]  # none proposes "not in the image"
+    confidence: float
+
+
+class Proposer(Protocol):
+    name: str
+
+    def propose(self, sample: Sample) -> Sequence[Proposal | None]:
+        """One entry for each of the sample's queries. None leaves that query to the annotator."""
+
+
+class DetectionProposer:
+    """Proposes the run's stored detections for queries that name their category.
+
+    It never proposes an absence: the detector misses too much for that.
+    """
+
+    name = "detections"
+
+    def propose(self, sample: Sample) -> list[Proposal | None]:
+        return [_from_detections(query, sample.detections or ()) for query in sample.queries]
+
+
+def _from_detections(query: Query, detections: Sequence[Detection]) -> Proposal | None:
+    category, several = named_category(query.text) or (None, False)
+    matching = [detection for detection in detections if detection.label == category]
+    chosen = matching if several else matching[:1]
+    return Proposal(tuple(found.box for found in chosen), chosen[-1].confidence) if chosen else None
+
+
+def named_category(phrase: str) -> tuple[str, bool] | None:
+    """The COCO category that a phrase ends in, and whether it is plural. "dog park" names none."""
+    words = re.findall(r"\w+", phrase.casefold())
+    return _NOUNS.get(" ".join(words[-2:])) or _NOUNS.get(" ".join(words[-1:]))
+
+
+_EVERYDAY_NAMES = {
+    "person": ["man", "woman", "boy", "girl", "child", "kid", "baby", "guy", "lady"],
+    "airplane": ["plane", "aeroplane"],
+    "bicycle": ["bike"],
+    "cat": ["kitten", "kitty"],
+    "cell phone": ["phone", "smartphone"],
+    "couch": ["sofa"],
+    "dining table": ["table"],
+    "dog": ["puppy", "pup"],
+    "donut": ["doughnut"],
+    "motorcycle": ["motorbike"],
+    "potted plant": ["plant"],
+    "sports ball": ["ball"],
+    "tv": ["television"],
+}
+_IRREGULAR_PLURALS = {
+    "person": "people",
+    "man": "men",
+    "woman": "women",
+    "child": "children",
+    "knife": "knives",
+    "mouse": "mice",
+    "sheep": "sheep",
+}
+
+
+def _plural(noun: str) -> str:
+    if noun in _IRREGULAR_PLURALS:
+        return _IRREGULAR_PLURALS[noun]
+    if noun.endswith(("s", "sh", "ch")):
+        return noun + "es"
+    return re.sub(r"(?<=[^aeiou])y$", "ie", noun) + "s"
+
+
+_NOUNS = {
+    form: (category, several)
+    for category in COCO_SYNSETS
+    for noun in (category, *_EVERYDAY_NAMES.get(category, ()))
+    for form, several in ((noun, False), (_plural(noun), True))
+}

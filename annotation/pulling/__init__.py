@@ -1,0 +1,1 @@
+"""From Label Studio annotations to annotated shards."""

@@ -1,0 +1,126 @@
+"""Sends each sample of a run to its project exactly once."""
+
+import sys
+import time
+from collections.abc import Iterator
+from dataclasses import dataclass
+from itertools import islice
+from pathlib import Path
+from typing import Any
+
+import msgspec
+from tqdm import tqdm
+
+from groundset.annotated import StoredImage
+from groundset.annotation import task_data
+from groundset.annotation.connection import Studio, StudioUnavailable, connect
+from groundset.annotation.options import PushOptions
+from groundset.annotation.project import Project, ensure_project, project_title
+from groundset.annotation.proposers import DetectionProposer, Proposer, Sample
+from groundset.annotation.pushing.hosting import ImageHost, SharedDisk, Uploads
+from groundset.annotation.pushing.tasks import SCREEN, build_task
+from groundset.annotation.pushing.tickets import Ticket
+from groundset.annotation.runs import Run, exclusive, image_name
+from groundset.errors import GroundsetError
+from groundset.removals import post_key, removed_keys
+
+BATCH_SIZE = 1000
+RETRY_PAUSES = (1, 2, 5, 15)
+
+
+@dataclass(frozen=True)
+class Pushed:
+    title: str
+    url: str
+    added: int
+    total: int
+
+
+def push(run: Path, options: PushOptions, proposer: Proposer | None = None) -> Pushed:
+    """Adds the tasks that the project lacks. Without a proposer, the run's detections pre-fill them."""
+    Run(run).require_finished()
+    proposer = (proposer or DetectionProposer()) if options.studio_prefill else None
+    with connect(options) as studio, exclusive(Run(run).state):
+        pusher = _Pusher(studio, Run(run), options, proposer)
+        for pause in RETRY_PAUSES:
+            try:
+                with studio.explained():
+                    return pusher.attempt()
+            except StudioUnavailable as error:
+                print(f"{error}\nTrying again in {pause} s.", file=sys.stderr)
+                time.sleep(pause)
+        return pusher.attempt()
+
+
+class _Pusher:
+    def __init__(self, studio: Studio, run: Run, options: PushOptions, proposer: Proposer | None) -> None:
+        self._studio, self._run, self._options, self._proposer = studio, run, options, proposer
+        self._title = project_title(studio, run, options.studio_project)
+        self._found_at_first: int | None = None
+
+    def attempt(self) -> Pushed:
+        project = self._open_project()
+        host = self._open_host(project)
+        ticket = Ticket(project)
+        ours = (task["data"].get(task_data.FIELD) for task in project.tasks())
+        present = {pushed["sample_id"] for pushed in ours if pushed}
+        if self._found_at_first is None:
+            self._found_at_first = len(present)
+        missing = iter(tqdm(self._missing_samples(present), "Pushing", unit=" tasks", disable=None))
+        while tasks := self._next_tasks(missing, host):
+            ticket.import_tasks(tasks)
+        ticket.give_back()
+        return Pushed(self._title, project.url, len(present) - self._found_at_first, len(present))
+
+    def _open_project(self) -> Project:
+        project = ensure_project(
+            self._studio, self._title, label_config=SCREEN, enable_empty_annotation=False
+        )
+        if 'value="$phrases"' not in (self._studio.sdk.projects.get(project.id).label_config or ""):
+            raise GroundsetError(
+                f"The project {self._title!r} was not made by groundset. Choose another with --studio-project."
+            )
+        if self._options.studio_annotators:
+            self._studio.sdk.projects.update(project.id, maximum_annotations=self._options.studio_annotators)
+        with self._run.editing_links() as links:
+            link = (self._studio.name, self._title)
+            links.projects = [*(other for other in links.projects if other != link), link]
+        return project
+
+    def _open_host(self, project: Project) -> ImageHost:
+        root = (
+            Path(self._options.studio_files).absolute() if self._options.studio_files else self._studio.files
+        )
+        if root is None:
+            return Uploads(project)
+        disk = SharedDisk(project, root)
+        with self._run.editing_links() as links:
+            links.image_folders = sorted({*links.image_folders, str(disk.folder)})
+        return disk
+
+    def _missing_samples(self, present: set[str]) -> Iterator[Sample]:
+        """Adds each sample that it yields to `present`."""
+        removed = removed_keys(self._run.state)
+        for row in self._run.samples():
+            if row["sample_id"] not in present and post_key(row["post_id"]) not in removed:
+                present.add(row["sample_id"])
+                yield msgspec.convert(row, Sample)
+
+    def _next_tasks(self, samples: Iterator[Sample], host: ImageHost) -> list[dict[str, Any]]:
+        """Writes each image out as it comes, so that a batch holds none of them in memory."""
+        tasks, images = [], []
+        self._run.images.mkdir(exist_ok=True)
+        for sample in islice(samples, BATCH_SIZE):
+            suffix = Path(sample.image.path).suffix
+            images.append(self._run.images / image_name(sample.post_id, sample.sample_id, suffix))
+            _keep_image(images[-1], sample.image)
+            tasks.append(build_task(sample, suffix, self._proposer))
+        for task, url in zip(tasks, host.publish(images) if images else [], strict=True):
+            task["data"]["image"] = url
+        return tasks
+
+
+def _keep_image(path: Path, image: StoredImage) -> None:
+    assert image.bytes is not None
+    if not path.exists() or path.stat().st_size != len(image.bytes):  # cut short by a kill
+        path.write_bytes(image.bytes)

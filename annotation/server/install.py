@@ -1,0 +1,37 @@
+"""Installs Label Studio in an environment of its own, since its pinned dependencies clash with ours."""
+
+import os
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+from filelock import FileLock
+from platformdirs import user_cache_path
+
+from groundset.errors import GroundsetError
+
+VERSION = "1.23.2"
+
+
+def installed_python() -> Path:
+    """The interpreter that has Label Studio, which is installed on first use."""
+    environment = user_cache_path("groundset", ensure_exists=True) / f"label-studio-{VERSION}"
+    python = environment / ("Scripts/python.exe" if os.name == "nt" else "bin/python")
+    finished = environment / "installed"
+    with FileLock(f"{environment}.lock"):
+        if not (finished.exists() and python.exists()):
+            print(f"Installing Label Studio {VERSION} (about 1 GB) in {environment}", file=sys.stderr)
+            shutil.rmtree(environment, ignore_errors=True)
+            _run(sys.executable, "-m", "venv", environment)
+            _run(python, "-I", "-m", "pip", "install", "--no-compile", f"label-studio=={VERSION}")
+            finished.touch()
+    return python
+
+
+def _run(*command: str | Path) -> None:
+    result = subprocess.run(command, stdin=subprocess.DEVNULL, capture_output=True, text=True)
+    if result.returncode:
+        raise GroundsetError(
+            f"Label Studio could not be installed:\n{(result.stderr or result.stdout)[-2000:]}"
+        )

@@ -1,0 +1,90 @@
+"""Builds runs, pictures and Label Studio annotations for the tests and the push benchmark."""
+
+import hashlib
+import io
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.parquet as pq
+from PIL import Image
+
+from groundset.schemas import SAMPLES
+
+
+def encoded(image, **settings):
+    file = io.BytesIO()
+    image.save(file, "JPEG", **settings)
+    return file.getvalue()
+
+
+def picture(seed, size=(320, 240)):
+    """Soft blobs of colour, unlike those of any other seed."""
+    cells = np.random.default_rng(seed).integers(0, 256, (18, 18, 3), np.uint8)
+    return Image.fromarray(cells).resize(size, Image.Resampling.BICUBIC)
+
+
+def sample(
+    post_id, text="my dog on the old sofa", phrases=("my dog", "the old sofa"), *, image=None, **columns
+):
+    sample_id = hashlib.sha256(f"{post_id}/{columns.get('image_index', 0)}".encode()).hexdigest()[:24]
+    image = image or encoded(picture(int(sample_id, 16)))
+    width, height = Image.open(io.BytesIO(image)).size
+    spans = [(text.index(phrase), phrase) for phrase in phrases]
+    return {
+        "sample_id": sample_id,
+        "post_id": post_id,
+        "image_index": 0,
+        "text": text,
+        "queries": [
+            {"text": phrase.lstrip("#"), "start": at, "end": at + len(phrase)} for at, phrase in spans
+        ],
+        "image": {"bytes": image, "path": f"{sample_id}.jpg"},
+        "width": width,
+        "height": height,
+        "image_sha256": hashlib.sha256(image).hexdigest(),
+        "detections": [],
+        **columns,
+    }
+
+
+def detection(label, box, confidence=0.9):
+    return {"label": label, "confidence": confidence, "box": box}
+
+
+def write_run(folder, samples, shard=0):
+    (folder / "samples").mkdir(parents=True, exist_ok=True)
+    table = pa.Table.from_pylist(list(samples), SAMPLES)
+    pq.write_table(table, folder / "samples" / f"part-{shard:05d}.parquet", row_group_size=100)
+    (folder / "summary.json").write_text("{}")
+    return folder
+
+
+def rectangle(label, x=10, y=10, width=40, height=50, rotation=0, origin="manual"):
+    value = {
+        "x": x,
+        "y": y,
+        "width": width,
+        "height": height,
+        "rotation": rotation,
+        "rectanglelabels": [label],
+    }
+    return {
+        "from_name": "box",
+        "to_name": "image",
+        "type": "rectanglelabels",
+        "origin": origin,
+        "value": value,
+    }
+
+
+def ticks(*labels, control="absent"):
+    return {"from_name": control, "to_name": "image", "type": "choices", "value": {"choices": list(labels)}}
+
+
+def rewording(start, end, text):
+    value = {"start": start, "end": end, "text": text, "labels": ["Correct a phrase"]}
+    return {"from_name": "reword", "to_name": "post", "type": "labels", "value": value}
+
+
+def annotation(*regions, by=1, **fields):
+    return {"completed_by": by, "result": list(regions), "lead_time": 4.0, **fields}

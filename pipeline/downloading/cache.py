@@ -1,5 +1,7 @@
 """The folder of downloaded images and lasting failures. Each is one file, named by its URL's hash."""
 
+# ruff: noqa: PTH103, PTH105, PTH116, PTH120, PTH123
+
 import asyncio
 import hashlib
 import os
@@ -23,6 +25,7 @@ class Cache:
     def __init__(self, folder: Path) -> None:
         self._folder = folder
         self._scratch = folder / "partial"
+        self._writer = uuid.uuid4().hex
         self._check_format()
         self._scratch.mkdir(exist_ok=True)
         for leftover in self._scratch.iterdir():
@@ -41,40 +44,54 @@ class Cache:
                 "Use the version that wrote them, or move the folder away."
             )
 
-    def image_path(self, url: str) -> Path:
+    def entry(self, url: str) -> "Entry":
         key = hashlib.sha256(url.encode()).hexdigest()
-        return self._folder / key[:2] / key
+        return Entry(f"{self._folder}/{key[:2]}/{key}", scratch=f"{self._scratch}/{self._writer}-{key}")
 
-    def _failure_path(self, url: str) -> Path:
-        return self.image_path(url).with_suffix(".failed")
 
-    def failure(self, url: str) -> Rejection | None:
-        try:
-            reason, detail = msgspec.json.decode(self._failure_path(url).read_bytes(), type=tuple[str, str])
-        except (FileNotFoundError, msgspec.DecodeError):
-            return None
-        return Rejection(reason, detail)
+class Entry:
+    """What is known about one URL. Its paths are strings, since pathlib is slow enough to show here."""
 
-    async def store_failure(self, url: str, rejection: Rejection) -> None:
+    def __init__(self, image: str, scratch: str) -> None:
+        self._image = image
+        self._failure = f"{image}.failed"
+        self._scratch = scratch
+
+    def recall(self) -> Path | None:
+        """The image, if it has been stored. Raises the failure, if one has been."""
+        with suppress(FileNotFoundError):
+            if os.stat(self._image).st_size:
+                return Path(self._image)
+        with suppress(FileNotFoundError, msgspec.DecodeError), open(self._failure, "rb") as file:
+            raise Rejection(*msgspec.json.decode(file.read(), type=tuple[str, str]))
+        return None
+
+    async def store_failure(self, rejection: Rejection) -> None:
         record = msgspec.json.encode((rejection.reason, rejection.detail))
-        await asyncio.to_thread(write_atomically, self._failure_path(url), record)
+        await asyncio.to_thread(write_atomically, Path(self._failure), record)
 
-    async def store_image(self, url: str, chunks: AsyncIterator[bytes]) -> Path:
-        """Streams to disk, so that many large downloads at once take little memory."""
-        scratch, target = self._scratch / uuid.uuid4().hex, self.image_path(url)
+    async def store_image(self, pieces: AsyncIterator[bytes]) -> Path:
+        """Writes each piece as it comes, so that many large downloads at once take little memory."""
+        first = await anext(pieces)
         try:
-            with scratch.open("wb") as file:
-                async for chunk in chunks:
-                    file.write(chunk)
-            await asyncio.to_thread(_commit, scratch, target)
+            with open(self._scratch, "wb") as file:
+                file.write(first)
+                async for piece in pieces:
+                    file.write(piece)
+                # Syncing every image would be slow. A power cut leaves a file of one short write
+                # empty, which `recall` notices, but it could leave a longer one with its end missing.
+                if file.tell() > len(first):
+                    file.flush()
+                    await asyncio.to_thread(os.fsync, file.fileno())
+            self._commit()
         except BaseException:
-            scratch.unlink(missing_ok=True)
+            Path(self._scratch).unlink(missing_ok=True)
             raise
-        return target
+        return Path(self._image)
 
-
-def _commit(scratch: Path, target: Path) -> None:
-    with scratch.open("r+b") as written:
-        os.fsync(written.fileno())
-    target.parent.mkdir(exist_ok=True)
-    scratch.replace(target)
+    def _commit(self) -> None:
+        try:
+            os.replace(self._scratch, self._image)
+        except FileNotFoundError:
+            os.makedirs(os.path.dirname(self._image), exist_ok=True)
+            os.replace(self._scratch, self._image)

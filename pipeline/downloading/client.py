@@ -91,6 +91,15 @@ class Client:
         await self._unguarded.close()
 
 
+async def read_up_to(reply: aiohttp.ClientResponse, size: int) -> bytes:
+    """Gives fewer bytes only at the end of the body."""
+    chunks = []
+    while size and (chunk := await reply.content.read(size)):
+        chunks.append(chunk)
+        size -= len(chunk)
+    return b"".join(chunks)
+
+
 def redirect_target(reply: aiohttp.ClientResponse) -> str | None:
     return reply.headers.get("Location") if reply.status in (301, 302, 303, 307, 308) else None
 

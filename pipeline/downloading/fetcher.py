@@ -1,6 +1,7 @@
 """From one URL to a cached image, with every check made on every hop."""
 
 import asyncio
+import os
 from collections.abc import AsyncIterator
 from functools import lru_cache, partial
 from pathlib import Path
@@ -11,8 +12,8 @@ from yarl import URL
 from groundset.errors import Rejection
 from groundset.images import check_image_size, image_suffix
 from groundset.pipeline.downloading.addresses import PRIVATE_ADDRESS
-from groundset.pipeline.downloading.cache import Cache
-from groundset.pipeline.downloading.client import Client, redirect_target
+from groundset.pipeline.downloading.cache import Cache, Entry
+from groundset.pipeline.downloading.client import Client, read_up_to, redirect_target
 from groundset.pipeline.downloading.failures import DOWNLOAD_FAILED, status_failure
 from groundset.pipeline.downloading.hosts import Host
 from groundset.pipeline.downloading.options import DownloadOptions
@@ -23,7 +24,7 @@ from groundset.pipeline.downloading.urls import parse_url
 MAX_REDIRECTS = 10
 
 _HOSTS_REMEMBERED = 10_000
-_BYTES_TO_TELL_TYPE = 64
+_PIECE_BYTES = 256 * 1024
 
 
 class Fetcher:
@@ -31,7 +32,7 @@ class Fetcher:
         self._cache = cache
         self._client = client
         self._options = options
-        self._connections = asyncio.Semaphore(options.download_connections)
+        self._connections = asyncio.Semaphore(min(options.download_connections, _affordable_connections()))
         self._site = lru_cache(_HOSTS_REMEMBERED)(self._new_site)
 
     def _new_site(self, origin: URL) -> tuple[Host, RobotsFile]:
@@ -39,30 +40,28 @@ class Fetcher:
         return host, RobotsFile(origin, host, self._client)
 
     async def fetch(self, url: URL) -> Path:
-        key = str(url)
-        if (path := self._cache.image_path(key)).exists():
+        entry = self._cache.entry(str(url))
+        if path := entry.recall():
             return path
-        if failure := self._cache.failure(key):
-            raise failure
         try:
-            return await self._follow(url, key)
+            return await self._follow(url, entry)
         except Rejection as rejection:
             if not rejection.may_pass and rejection.reason != PRIVATE_ADDRESS:  # an option lifts that one
-                await self._cache.store_failure(key, rejection)
+                await entry.store_failure(rejection)
             raise
 
-    async def _follow(self, url: URL, key: str) -> Path:
+    async def _follow(self, url: URL, entry: Entry) -> Path:
         for _ in range(MAX_REDIRECTS + 1):
             check_address(url.raw_host or "", url.raw_path)
             host, robots = self._site(url.origin())
             await robots.check(url)
-            outcome = await host.request(partial(self._hop, url, key))
+            outcome = await host.request(partial(self._hop, url, entry))
             if isinstance(outcome, Path):
                 return outcome
             url = outcome
         raise Rejection(DOWNLOAD_FAILED, f"the URL redirects more than {MAX_REDIRECTS} times")
 
-    async def _hop(self, url: URL, key: str) -> Path | URL:
+    async def _hop(self, url: URL, entry: Entry) -> Path | URL:
         """The stored image, or where to look next."""
         async with self._client.get(url) as reply:
             target = redirect_target(reply)
@@ -71,23 +70,26 @@ class Fetcher:
             check_robots_tags(reply.headers.getall("X-Robots-Tag", ()))
             if target is not None:
                 return parse_url(target, base=url)
-            return await self._cache.store_image(key, _image_chunks(reply))
+            return await entry.store_image(_image_pieces(reply))
 
 
-async def _image_chunks(reply: ClientResponse) -> AsyncIterator[bytes]:
+async def _image_pieces(reply: ClientResponse) -> AsyncIterator[bytes]:
     """The body, given up as soon as it shows itself too large or not an image."""
     check_image_size(reply.content_length or 0)
-    try:
-        start = await reply.content.readexactly(_BYTES_TO_TELL_TYPE)
-    except asyncio.IncompleteReadError as shorter:
-        start = shorter.partial
-    if not start:
+    piece = await read_up_to(reply, _PIECE_BYTES)
+    if not piece:
         raise Rejection("bad_image", f"{reply.url.host} sent an empty file")
-    if image_suffix(start) is None:
-        raise Rejection("bad_image", f"{reply.url.host} sent no image, but a file that starts {start[:24]!r}")
-    yield start
-    size = len(start)
-    async for chunk in reply.content.iter_any():
-        size += len(chunk)  # counted after any Content-Encoding is undone
+    if image_suffix(piece) is None:
+        raise Rejection("bad_image", f"{reply.url.host} sent no image, but a file that starts {piece[:24]!r}")
+    size = 0
+    while piece:
+        size += len(piece)  # counted after any Content-Encoding is undone
         check_image_size(size)
-        yield chunk
+        yield piece
+        piece = await read_up_to(reply, _PIECE_BYTES)
+
+
+def _affordable_connections() -> int:
+    """Each may hold a socket and a file, and the rest of the process needs descriptors too."""
+    descriptors = os.sysconf("SC_OPEN_MAX") if hasattr(os, "sysconf") else -1
+    return descriptors // 4 if descriptors > 0 else 256

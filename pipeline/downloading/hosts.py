@@ -1,18 +1,17 @@
 """Paces the requests to one host: how many at once, when to try again, and when to give up on it."""
 
 import asyncio
-import math
 import time
-from collections.abc import AsyncIterator, Awaitable, Callable
-from contextlib import asynccontextmanager
+from collections.abc import Awaitable, Callable
 from typing import TypeVar
 
 from groundset.errors import Rejection
 from groundset.pipeline.downloading.failures import DOWNLOAD_FAILED, Setback
 from groundset.pipeline.downloading.options import DownloadOptions
+from groundset.pipeline.downloading.window import Window
 from groundset.pipeline.waiting import backoff
 
-FIRST_WINDOW = 8  # requests at once; each success allows one more
+BRISK = 2.0  # a host that takes more seconds than this for a reply is given no more to do
 FAILURES_TO_GIVE_UP = 5  # URLs in a row
 LONGEST_WAIT = 60.0  # a longer Retry-After is left to a later run
 FIRST_REST = 30.0
@@ -25,7 +24,7 @@ class Host:
     def __init__(self, options: DownloadOptions, connections: asyncio.Semaphore) -> None:
         self._retries = options.download_retries
         self._connections = connections  # shared by all hosts
-        self._window = _Window(options.download_host_connections)
+        self._window = Window(options.download_host_connections)
         self._failures = 0
         self._paused_until = 0.0
         self._resting_until = 0.0
@@ -34,24 +33,22 @@ class Host:
 
     async def request(self, attempt: Callable[[], Awaitable[T]]) -> T:
         # A URL keeps its place while it backs off, so those queued behind it learn from its fate for free.
-        async with self._window.place():
+        async with self._window:
             tries = 0
             while True:
                 tries += 1
                 try:
-                    result = await self._when_allowed(attempt)
+                    return await self._when_allowed(attempt)
                 except Setback as setback:
                     self._slow_down(setback)
                     if tries > self._retries or self._failures >= FAILURES_TO_GIVE_UP or self._is_resting():
                         self._count_failure(setback)
                         raise
                     await asyncio.sleep(backoff(tries))
-                else:
-                    self._window.widen()
-                    return result
 
     def rest(self, trouble: str) -> None:
         """Fails the host's URLs unasked for a while, and for longer each time."""
+        self._failures = FAILURES_TO_GIVE_UP  # so one more failure after the rest is enough
         if not self._is_resting():
             self._rest_for(self._next_rest, trouble)
             self._next_rest = min(2 * self._next_rest, LONGEST_REST)
@@ -67,6 +64,7 @@ class Host:
             await asyncio.sleep(pause)
 
     async def _observe(self, attempt: Callable[[], Awaitable[T]]) -> T:
+        started = time.monotonic()
         try:
             result = await attempt()
         except Rejection as rejection:
@@ -74,6 +72,8 @@ class Host:
                 self._failures = 0
             raise
         self._failures, self._next_rest = 0, FIRST_REST
+        if time.monotonic() - started < BRISK:
+            self._window.widen()
         return result
 
     def _slow_down(self, setback: Setback) -> None:
@@ -97,38 +97,3 @@ class Host:
 
     def _is_resting(self) -> bool:
         return time.monotonic() < self._resting_until
-
-
-class _Window:
-    """A limit on requests at once that starts small, grows with success and halves under strain."""
-
-    def __init__(self, widest: int) -> None:
-        self._widest = widest
-        self._narrowest = min(FIRST_WINDOW, widest)
-        self._width: float = self._narrowest
-        self._strained = False
-        self._taken = 0
-        self._changed = asyncio.Condition()
-
-    @asynccontextmanager
-    async def place(self) -> AsyncIterator[None]:
-        async with self._changed:
-            await self._changed.wait_for(lambda: self._free() > 0)
-            self._taken += 1
-        try:
-            yield
-        finally:
-            async with self._changed:
-                self._taken -= 1
-                self._changed.notify(max(0, self._free()))
-
-    def widen(self) -> None:
-        # Once a host has shown its limit, it takes a whole window of successes to earn one more place.
-        self._width = min(self._width + (1 / self._width if self._strained else 1), self._widest)
-
-    def narrow(self) -> None:
-        self._width = max(self._width / 2, self._narrowest)
-        self._strained = True
-
-    def _free(self) -> int:
-        return math.floor(self._width) - self._taken

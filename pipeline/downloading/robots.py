@@ -8,7 +8,7 @@ from protego import Protego
 from yarl import URL
 
 from groundset.errors import Rejection
-from groundset.pipeline.downloading.client import AGENT, Client, redirect_target
+from groundset.pipeline.downloading.client import AGENT, Client, read_up_to, redirect_target
 from groundset.pipeline.downloading.failures import Setback, is_passing, status_failure
 from groundset.pipeline.downloading.hosts import Host
 from groundset.pipeline.downloading.urls import parse_url
@@ -57,10 +57,9 @@ class RobotsFile:
                 if is_passing(reply.status):
                     raise status_failure(reply)
                 if 200 <= reply.status < 300:
-                    try:
-                        body = (await reply.content.readexactly(_MAX_BYTES)).rpartition(b"\n")[0]
-                    except asyncio.IncompleteReadError as shorter:
-                        body = shorter.partial
+                    body = await read_up_to(reply, _MAX_BYTES)
+                    if len(body) == _MAX_BYTES:
+                        body = body.rpartition(b"\n")[0]  # half a rule would be a broader one
                     return body.decode("utf-8-sig", errors="replace")
                 target = redirect_target(reply)
             if target is None:

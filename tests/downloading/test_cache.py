@@ -1,3 +1,4 @@
+import random
 import subprocess
 import sys
 import threading
@@ -29,7 +30,7 @@ def test_a_kill_keeps_whole_images_and_no_half_ones(server, open_downloader, tmp
     half_sent = threading.Event()
 
     def stall():
-        yield picture()[:300]
+        yield picture() + bytes(300_000)
         half_sent.set()
         server.closing.wait()
 
@@ -68,3 +69,15 @@ def test_a_cache_of_another_format_is_refused(open_downloader, tmp_path):
     (tmp_path / "cache/format").write_text("2")
     with pytest.raises(GroundsetError, match="format '2'"):
         open_downloader()
+
+
+def test_an_image_emptied_by_a_power_cut_is_fetched_again(server, downloader):
+    server.routes["/image"] = Reply(picture())
+    downloader.fetch(server.url("/image")).result().write_bytes(b"")
+    assert downloader.fetch(server.url("/image")).result().read_bytes() == picture()
+
+
+def test_an_image_of_many_pieces_is_stored_whole(server, downloader):
+    large = picture() + random.Random(0).randbytes(1_000_000)
+    server.routes["/image"] = Reply(large)
+    assert downloader.fetch(server.url("/image")).result().read_bytes() == large

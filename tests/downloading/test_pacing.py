@@ -8,6 +8,7 @@ from groundset.errors import Rejection
 from groundset.pipeline.downloading import hosts
 from groundset.pipeline.downloading.failures import Setback
 from groundset.pipeline.downloading.options import DownloadOptions
+from groundset.pipeline.downloading.window import FIRST_WIDTH
 from groundset.pipeline.waiting import retry_after
 from tests.downloading.server import Reply, picture
 
@@ -83,7 +84,7 @@ def test_broken_urls_do_not_shut_out_a_hosts_good_ones(server, downloader):
 
 def test_a_stalled_host_does_not_hold_up_another(server, open_downloader):
     server.routes |= {"*": server.hang, "/good": Reply(picture())}
-    downloader = open_downloader(download_connections=2 * hosts.FIRST_WINDOW, download_retries=0)
+    downloader = open_downloader(download_connections=FIRST_WIDTH + 1, download_retries=0)
     stalled = fetch_all(downloader, server, 50)
     assert downloader.fetch(f"http://other.test:{server.port}/good").result().exists()
     assert not any(future.done() for future in stalled)

@@ -1,0 +1,67 @@
+"""Runs the real img2dataset, from an environment of its own, since its pins differ from ours."""
+
+import json
+import math
+import os
+import subprocess
+import sys
+import venv
+from pathlib import Path
+from typing import NamedTuple
+
+from platformdirs import user_cache_path
+
+VERSION = "1.47.0"
+
+_NO_TELEMETRY = {"NO_ALBUMENTATIONS_UPDATE": "1", "WANDB_MODE": "disabled", "WANDB_ERROR_REPORTING": "false"}
+
+
+class Setting(NamedTuple):
+    processes: int
+    threads: int
+    output_format: str
+
+
+def settings() -> list[Setting]:
+    cores = os.cpu_count() or 1
+    return [
+        Setting(cores, 64, "parquet"),
+        Setting(cores, 128, "parquet"),
+        Setting(cores, 256, "parquet"),
+        Setting(cores, 128, "webdataset"),
+    ]
+
+
+def install() -> Path:
+    """The command, installed on first use."""
+    folder = user_cache_path("groundset") / "benchmarks" / f"img2dataset-{VERSION}"
+    if not (folder / "ready").exists():
+        print(f"Installing img2dataset into {folder}", file=sys.stderr)
+        venv.create(folder, clear=True, with_pip=True)
+        subprocess.run([folder / "bin/pip", "install", "-qq", f"img2dataset=={VERSION}"], check=True)
+        (folder / "ready").touch()
+    return folder / "bin/img2dataset"
+
+
+def download(command: Path, setting: Setting, urls: list[str], folder: Path) -> int:
+    """Fetches, hashes and stores each image, with no decoding. Returns how many succeeded."""
+    (folder / "urls.txt").write_text("\n".join(urls))
+    arguments = {
+        "url_list": folder / "urls.txt",
+        "output_folder": folder / "images",
+        "output_format": setting.output_format,
+        "processes_count": setting.processes,
+        "thread_count": setting.threads,
+        "number_sample_per_shard": math.ceil(len(urls) / setting.processes),  # one for each process
+        "compute_hash": "sha256",
+        "disable_all_reencoding": True,
+        "extract_exif": False,
+        "enable_wandb": False,
+    }
+    flags = [f"--{name}={value}" for name, value in arguments.items()]
+    finished = subprocess.run(
+        [command, *flags], env=os.environ | _NO_TELEMETRY, capture_output=True, text=True
+    )
+    if finished.returncode:
+        raise RuntimeError(f"img2dataset failed:\n{finished.stderr}")
+    return sum(json.loads(path.read_text())["successes"] for path in folder.glob("images/*_stats.json"))

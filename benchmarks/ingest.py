@@ -1,0 +1,73 @@
+"""Reading speed, and download speed beside img2dataset's.
+
+Both downloaders fetch the same real photographs from one loopback server, hash them and store them. The
+server times both, from the first request to the last reply, so neither pays for its start-up.
+"""
+
+import json
+import os
+import subprocess
+import sys
+import tempfile
+import urllib.request
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+from benchmarks import img2dataset_baseline
+from benchmarks.reading import measure_reading
+from groundset.files import file_sha256
+from groundset.pipeline.downloading.downloader import Downloader
+from groundset.pipeline.downloading.options import DownloadOptions
+
+IMAGES = 5000
+
+
+def measure(data: Path) -> dict[str, Any]:
+    return measure_reading() | measure_downloading(data / "tweets/images")
+
+
+def measure_downloading(images: Path) -> dict[str, Any]:
+    command = img2dataset_baseline.install()
+    os.environ["no_proxy"] = "127.0.0.1"
+    with _serving(images) as server:
+        theirs = {
+            setting: _images_per_s(server, partial(img2dataset_baseline.download, command, setting))
+            for setting in img2dataset_baseline.settings()
+        }
+        ours = _images_per_s(server, _download)
+    return {
+        "vs_img2dataset": round(ours / max(theirs.values()), 2),
+        "images_per_s": round(ours),
+        "img2dataset": [
+            setting._asdict() | {"images_per_s": round(rate)} for setting, rate in theirs.items()
+        ],
+    }
+
+
+@contextmanager
+def _serving(images: Path) -> Iterator[str]:
+    command = [sys.executable, "-m", "benchmarks.image_server", str(images)]
+    with subprocess.Popen(command, stdout=subprocess.PIPE, cwd=Path(__file__).parents[1]) as server:
+        try:
+            assert server.stdout
+            yield f"http://127.0.0.1:{int(server.stdout.readline())}"
+        finally:
+            server.kill()
+
+
+def _images_per_s(server: str, download: Callable[[list[str], Path], int]) -> float:
+    with tempfile.TemporaryDirectory() as folder:
+        stored = download([f"{server}/{number}.jpg" for number in range(IMAGES)], Path(folder))
+    if stored != IMAGES:
+        raise RuntimeError(f"{download} stored {stored} of {IMAGES} images")
+    with urllib.request.urlopen(f"{server}/seconds") as reply:
+        return IMAGES / json.load(reply)
+
+
+def _download(urls: list[str], folder: Path) -> int:
+    with Downloader(folder, DownloadOptions(allow_private_hosts=True)) as downloader:
+        futures = [downloader.fetch(url) for url in urls]
+        return len([file_sha256(future.result()) for future in futures])

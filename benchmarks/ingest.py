@@ -4,25 +4,28 @@ Both downloaders fetch the same real photographs from one loopback server, hash 
 server times both, from the first request to the last reply, so neither pays for its start-up.
 """
 
+import hashlib
 import json
 import os
 import subprocess
 import sys
 import tempfile
 import urllib.request
+from collections import deque
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from functools import partial
+from itertools import islice
 from pathlib import Path
 from typing import Any
 
 from benchmarks import img2dataset_baseline
 from benchmarks.reading import measure_reading
-from groundset.files import file_sha256
 from groundset.pipeline.downloading.downloader import Downloader
 from groundset.pipeline.downloading.options import DownloadOptions
 
-IMAGES = 5000
+IMAGES = 10_000
+OUTSTANDING = 512  # asked for ahead of the one in use
 
 
 def measure(data: Path) -> dict[str, Any]:
@@ -69,5 +72,10 @@ def _images_per_s(server: str, download: Callable[[list[str], Path], int]) -> fl
 
 def _download(urls: list[str], folder: Path) -> int:
     with Downloader(folder, DownloadOptions(allow_private_hosts=True)) as downloader:
-        futures = [downloader.fetch(url) for url in urls]
-        return len([file_sha256(future.result()) for future in futures])
+        futures = map(downloader.fetch, urls)
+        ahead = deque(islice(futures, OUTSTANDING))
+        hashes = []
+        while ahead:
+            hashes.append(hashlib.sha256(ahead.popleft().result().read_bytes()).hexdigest())
+            ahead.extend(islice(futures, 1))
+        return len(hashes)

@@ -15,10 +15,10 @@ class DownloadOptions(Options, frozen=True):
     download_retries: Annotated[
         int, Meta(ge=0, le=10, description="further tries after a failure that may pass")
     ] = 3
-    download_connections: Annotated[int, Meta(ge=1, description="most downloads at once")] = 256
+    download_connections: Annotated[int, Meta(ge=1, description="most downloads at once")] = 384
     download_host_connections: Annotated[
         int, Meta(ge=1, description="most downloads at once from one host, reached only while it keeps up")
-    ] = 192
+    ] = 256
     allow_private_hosts: Annotated[
         bool, Meta(description="also download from loopback, private and link-local addresses")
     ] = False

@@ -11,8 +11,8 @@ from filelock import FileLock, Timeout
 from groundset.annotated import shard_rows
 from groundset.annotation.documents import Document, load_document, save_document
 from groundset.errors import GroundsetError
-from groundset.removals import post_key
-from groundset.schemas import SAMPLES
+from groundset.removals import post_key, removed_keys
+from groundset.schemas import DECISIONS, SAMPLES, open_shard
 
 
 class Links(Document):
@@ -21,6 +21,10 @@ class Links(Document):
     projects: list[tuple[str, str]] = []  # noqa: RUF012 - server and title, the latest last
     image_folders: list[str] = []  # noqa: RUF012
     datasets: list[str] = []  # noqa: RUF012
+    unpurged: list[str] = []  # noqa: RUF012 - servers that may still have removed posts
+
+    def add_dataset(self, run: Path, dataset: Path) -> None:
+        self.datasets = sorted({*self.datasets, portable_path(dataset, run)})
 
 
 @dataclass(frozen=True)
@@ -36,10 +40,6 @@ class Run:
         """Every image that was pushed. Its labels stay usable if a later curate drops the sample."""
         return self.state / "images"
 
-    @property
-    def default_dataset(self) -> Path:
-        return self.path / "annotated"
-
     def require_finished(self) -> None:
         if not (self.path / "summary.json").is_file():
             raise GroundsetError(f"{self.path} is not a finished run of `groundset curate`: no summary.json.")
@@ -47,6 +47,17 @@ class Run:
     def samples(self) -> Iterator[dict[str, Any]]:
         for shard in sorted((self.path / "samples").glob("[!.]*.parquet")):
             yield from shard_rows(shard, SAMPLES)
+
+    def never_seen(self, post_ids: set[str]) -> set[str]:
+        """Those of the ids that the run has not decided on, pushed or removed: mistyped ones, perhaps."""
+        if not (self.path / "decisions").is_dir() and not (self.path / "work").is_dir():
+            raise GroundsetError(f"{self.path} is not a run of `groundset curate`.")
+        seen = removed_keys(self.state) | {post_key_of_image(image.name) for image in self.images.glob("*")}
+        unseen = {post_id for post_id in post_ids if post_key(post_id) not in seen}
+        for path in (self.path / "decisions").glob("[!.]*.parquet"):
+            with open_shard(path, DECISIONS) as shard:
+                unseen.difference_update(shard.read(["post_id"])["post_id"].to_pylist())
+        return unseen
 
     def links(self) -> Links:
         return load_document(self.state / "links.json", Links)
@@ -76,3 +87,9 @@ def image_name(post_id: str, sample_id: str, suffix: str) -> str:
 
 def post_key_of_image(name: str) -> str:
     return name.partition("_")[0]
+
+
+def portable_path(path: Path, base: Path) -> str:
+    """Relative if `path` is inside `base`, so that it moves with it. `base / result` finds it again."""
+    path, base = path.resolve(), base.resolve()
+    return str(path.relative_to(base) if path.is_relative_to(base) else path)

@@ -1,13 +1,13 @@
 <View className="gs-screen">
   <Style>
     .gs-screen { display: flex; gap: 16px; align-items: flex-start; }
-    .gs-image { flex: 1 1 56%; min-width: 0; }
-    .gs-side { flex: 1 1 44%; min-width: 280px; max-width: 520px; }
-    .gs-post { max-height: 8.2em; overflow-y: auto; overflow-wrap: anywhere; padding: 6px 10px; margin-bottom: 8px;
+    .gs-image { flex: 1 1 63%; min-width: 0; }
+    .gs-side { flex: 1 1 37%; min-width: 300px; max-width: 480px; }
+    .gs-post { max-height: 9.5em; overflow-y: auto; overflow-wrap: anywhere; padding: 6px 10px; margin-bottom: 8px;
       border: 1px solid #8886; border-radius: 6px; }
     .gs-queries { display: flex; gap: 8px; max-height: 336px; overflow-y: auto; align-items: flex-start; }
     .gs-phrases { flex: 1; min-width: 0; }
-    .gs-absent { flex: 0 0 112px; }
+    .gs-absent { flex: 0 0 100px; }
     .gs-phrases .lsf-labels, .gs-absent .lsf-choices { display: block; margin: 0; padding: 0; }
     .gs-phrases .lsf-label, .gs-absent .lsf-choice { display: flex; align-items: center; height: 28px;
       margin: 0 0 4px; white-space: nowrap; }
@@ -16,7 +16,8 @@
       display: none; }
     .gs-extras { display: flex; flex-wrap: wrap; gap: 4px 16px; align-items: center; margin: 8px 0; }
     .gs-extras .lsf-labels, .gs-extras .lsf-choices, .gs-extras .lsf-label { margin: 0; }
-    .gs-help h5 { font-size: 12.5px; font-weight: 400; line-height: 1.4; margin: 0 0 3px !important; opacity: .8; }
+    .gs-help * { font-size: 13px !important; font-weight: 400 !important; line-height: 1.4 !important;
+      margin: 0 0 4px !important; }
   </Style>
   <View className="gs-image">
     <Image name="image" value="$image" zoom="true" zoomControl="true" rotateControl="false" maxHeight="72vh"/>
@@ -34,9 +35,9 @@
       <Labels name="reword" toName="post"><Label value="Correct a phrase" hotkey="c" background="#b8860b"/></Labels>
     </View>
     <View className="gs-help">
-      <Header size="5" value="Box: press the phrase's digit and drag, once for each object. Ctrl+drag starts inside another box."/>
-      <Header size="5" value="Not in the image: press its letter. Unsure: leave it. Wrong box: click it, then Backspace."/>
-      <Header size="5" value="Wrong words: press C and select the right ones in the post. Ctrl+Enter submits."/>
+      <Header value="Box: press the phrase's digit and drag, once for each object. Ctrl+drag starts inside another box."/>
+      <Header value="Not in the image: press its letter, and delete any box it has (click, Backspace). Unsure: leave it."/>
+      <Header value="Wrong words: press C and select the right ones in the post. Ctrl+Enter submits."/>
     </View>
   </View>
 </View>

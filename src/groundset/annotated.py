@@ -65,6 +65,7 @@ class AnnotatedSample(Struct, frozen=True, kw_only=True):
     created_at: str | None = None
     source_url: str | None = None
     sensitive: bool | None = None
+    task: str | None = None  # the Label Studio task's id and time of creation
     proposer: str | None = None
     seconds: float | None = None
 
@@ -85,6 +86,7 @@ _COLUMN_TYPES = {field.name: field.type for field in schemas.SAMPLES} | {
     "split": pa.string(),
     "image_id": pa.string(),
     "queries": pa.list_(ANNOTATED_QUERY),
+    "task": pa.string(),
     "proposer": pa.string(),
     "seconds": pa.float64(),
 }

@@ -11,7 +11,7 @@ from collections.abc import Sequence
 
 from groundset.errors import GroundsetError
 
-COMMANDS: list[str] = ["crawl", "studio", "push"]
+COMMANDS: list[str] = ["crawl", "studio", "push", "pull", "export", "remove"]
 
 
 def build_parser() -> argparse.ArgumentParser:

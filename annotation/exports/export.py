@@ -1,0 +1,108 @@
+"""Writes a dataset in a published form, and remembers where, so that removals can follow."""
+
+import shutil
+from collections.abc import Iterator
+from pathlib import Path
+
+import msgspec
+
+from groundset.annotated import AnnotatedSample, read_annotated, shard_paths
+from groundset.annotation.documents import Document, load_document, save_document
+from groundset.annotation.exports.card import Card
+from groundset.annotation.exports.formats import FORMATS
+from groundset.annotation.exports.privacy import without_authors
+from groundset.annotation.runs import exclusive, portable_path
+from groundset.errors import GroundsetError
+from groundset.removals import post_key
+from groundset.splits import SHARES
+
+_EXPORTS = "exports.json"
+_MANIFEST = ".groundset-export.json"
+_SCRATCH = ".groundset-partial"
+
+
+class _Manifest(Document):
+    """Marks a folder as an export, and lists the files and folders in it that are ours to replace."""
+
+    entries: set[str] = msgspec.field(default_factory=set)
+
+
+class _Export(msgspec.Struct):
+    format: str
+    keep_authors: bool
+    post_keys: dict[str, str] = msgspec.field(default_factory=dict)  # by sample id
+
+
+class _Exports(Document):
+    """Kept in the dataset, since the hash of a post's id is easily traced and must not be published."""
+
+    folders: dict[str, _Export] = msgspec.field(default_factory=dict)
+
+
+def export(dataset: Path, output: Path, format: str, keep_authors: bool = False) -> dict[str | None, int]:
+    """Returns how many samples each split has."""
+    if not shard_paths(dataset):
+        raise GroundsetError(
+            f"{dataset} holds no annotated samples. Label some tasks, then `groundset pull`."
+        )
+    if not (output / _MANIFEST).exists() and any(output.glob("[!.]*")):
+        raise GroundsetError(f"{output} is neither empty nor an earlier export. Choose another --output.")
+    with exclusive(dataset):
+        card = _write(dataset, output, _Export(format, keep_authors))
+    return {split: counts["images"] for split, counts in card.splits.items()}
+
+
+def prune_exports(dataset: Path, post_keys: set[str]) -> list[Path]:
+    """Rewrites the exports that hold any of the posts, with their other samples and no newer ones."""
+    pruned = []
+    for folder, earlier in load_document(dataset / _EXPORTS, _Exports).folders.items():
+        kept = {sample_id for sample_id, key in earlier.post_keys.items() if key not in post_keys}
+        if len(kept) < len(earlier.post_keys) and (dataset / folder / _MANIFEST).exists():
+            _write(dataset, dataset / folder, _Export(earlier.format, earlier.keep_authors), only=kept)
+            pruned.append(dataset / folder)
+    return pruned
+
+
+def _write(dataset: Path, output: Path, record: _Export, only: set[str] | None = None) -> Card:
+    format, card = FORMATS[record.format], Card()
+
+    def samples(split: str) -> Iterator[AnnotatedSample]:
+        for sample in read_annotated(dataset):
+            if sample.split != split or (only is not None and sample.sample_id not in only):
+                continue
+            if not format.needs(sample):
+                raise GroundsetError(f"Sample {sample.sample_id} of {dataset} has no {format.lacking}.")
+            card.count(sample)
+            record.post_keys[sample.sample_id] = post_key(sample.post_id or "")
+            yield without_authors(sample) if format.has_content and not record.keep_authors else sample
+
+    scratch = output / _SCRATCH
+    shutil.rmtree(scratch, ignore_errors=True)
+    scratch.mkdir(parents=True)
+    try:
+        format.write({split: samples(split) for split in SHARES}, scratch)
+        (scratch / "README.md").write_text(card.render(format, record.keep_authors), "utf-8")
+        _move_into_place(scratch, output)
+    finally:
+        shutil.rmtree(scratch, ignore_errors=True)
+    exports = load_document(dataset / _EXPORTS, _Exports)
+    exports.folders[portable_path(output, dataset)] = record
+    save_document(dataset / _EXPORTS, exports)
+    return card
+
+
+def _move_into_place(scratch: Path, output: Path) -> None:
+    """Leaves the user's own files, such as a .git folder or a licence, alone."""
+    earlier = load_document(output / _MANIFEST, _Manifest).entries
+    fresh = {entry.name for entry in scratch.iterdir()}
+    for name in sorted(fresh - earlier):
+        if (output / name).exists():
+            raise GroundsetError(f"{output / name} is in the way, and is not from an earlier export.")
+    save_document(output / _MANIFEST, _Manifest(entries=earlier | fresh))  # in case of a kill below
+    discarded = scratch / ".discarded"
+    discarded.mkdir()
+    for entry in [entry for entry in output.iterdir() if entry.name in earlier]:
+        entry.rename(discarded / entry.name)
+    for name in fresh:
+        (scratch / name).rename(output / name)
+    save_document(output / _MANIFEST, _Manifest(entries=fresh))

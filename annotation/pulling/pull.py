@@ -1,0 +1,141 @@
+"""Brings a dataset's shards up to date with a project or an export file."""
+
+import shutil
+from collections.abc import Iterable, Iterator
+from contextlib import ExitStack, closing
+from pathlib import Path
+from typing import Any
+
+from msgspec.structs import asdict, replace
+
+from groundset.annotated import AnnotatedSample, read_annotated, shard_paths, write_annotated
+from groundset.annotation.connection import connect
+from groundset.annotation.documents import save_document
+from groundset.annotation.options import StudioOptions
+from groundset.annotation.project import find_project, how_to_reach, project_title
+from groundset.annotation.pulling.labelling import Labelling
+from groundset.annotation.pulling.report import Journal, Report, open_journal
+from groundset.annotation.pulling.spool import TaskSpool
+from groundset.annotation.pulling.subjects import pushed_sample, sample_id_of, subject_of
+from groundset.annotation.pulling.tasks import Task, project_tasks
+from groundset.annotation.runs import Run, exclusive
+from groundset.errors import GroundsetError
+from groundset.removals import post_key, record_removed, removed_keys
+from groundset.splits import SplitLedger
+
+STAGING = ".staged"
+
+
+def live_tasks(run: Path, options: StudioOptions) -> Iterator[Task]:
+    with connect(options) as studio:
+        title = project_title(studio, Run(run), options.studio_project)
+        project = find_project(studio, title)
+        if project is None:
+            pushed = [f'"{name}" (with {how_to_reach(server)})' for server, name in Run(run).links().projects]
+            hint = f"The run was pushed to {', '.join(pushed)}." if pushed else "Push the run first."
+            raise GroundsetError(f'Label Studio at {studio.url} has no project "{title}". {hint}')
+        yield from project_tasks(project)
+
+
+def pull(tasks: Iterable[Task], dataset: Path, run: Path | None = None, images: Path | None = None) -> Report:
+    """`run` has the images of the tasks that groundset pushed, and `images` those of any others."""
+    source = Run(run) if run else None
+    with ExitStack() as stack:
+        removed = set()
+        if source:
+            source.require_finished()
+            stack.enter_context(exclusive(source.state))
+            removed = removed_keys(source.state)
+            with source.editing_links() as links:
+                links.add_dataset(source.path, dataset)
+        stack.enter_context(exclusive(dataset))
+        if removed:
+            record_removed(dataset, removed)
+        journal = stack.enter_context(open_journal(dataset))
+        gathering = _Gathering(stack.enter_context(closing(TaskSpool())), journal, dataset, source, images)
+        gathering.read(tasks)
+        # Splits can be settled only once every sample has been seen, so the samples are written twice.
+        stack.callback(shutil.rmtree, dataset / STAGING, ignore_errors=True)
+        ledger = SplitLedger(dataset)
+        write_annotated(dataset / STAGING, _entered(gathering.samples(), ledger))
+        ledger.assign()
+        write_annotated(dataset, _with_splits(read_annotated(dataset / STAGING), ledger, journal.report))
+        save_document(dataset / "pull.json", journal.report)
+        return journal.report
+
+
+class _Gathering:
+    """Joins the tasks with the run's samples and with what the dataset already has."""
+
+    def __init__(
+        self, spool: TaskSpool, journal: Journal, dataset: Path, run: Run | None, images: Path | None
+    ) -> None:
+        self._spool, self._journal, self._dataset, self._run, self._images = (
+            spool,
+            journal,
+            dataset,
+            run,
+            images,
+        )
+        self._removed = removed_keys(dataset)
+
+    def read(self, tasks: Iterable[Task]) -> None:
+        for task in tasks:
+            pushed = pushed_sample(task)
+            if not (pushed and post_key(pushed.post_id) in self._removed):
+                self._spool.add(sample_id_of(task), task)
+                self._journal.report.tasks += 1
+
+    def samples(self) -> Iterator[AnnotatedSample]:
+        for row in self._run.samples() if self._run else ():
+            yield from self._labelled(self._spool.take(row["sample_id"]), row, in_run=True)
+        for earlier in read_annotated(self._dataset) if shard_paths(self._dataset) else ():
+            if post_key(earlier.post_id or "") in self._removed:
+                continue
+            if any(_supersedes(task, earlier) for task in self._spool.tasks(earlier.sample_id)):
+                known = asdict(earlier) if earlier.image.bytes else None
+                yield from self._labelled(self._spool.take(earlier.sample_id), known, in_run=False)
+            else:
+                self._journal.report.from_earlier_pulls += 1
+                yield earlier
+        for tasks in self._spool.take_rest():
+            yield from self._labelled(tasks, None, in_run=False)
+
+    def _labelled(
+        self, tasks: list[Task], known: dict[str, Any] | None, in_run: bool
+    ) -> Iterator[AnnotatedSample]:
+        if not tasks:
+            return
+        subject = subject_of(tasks[0], self._run, self._images, known)
+        labelling = Labelling(subject, tasks, self._journal)
+        if sample := labelling.annotated_sample():
+            if sample.image.bytes is None:
+                labelling.note("no_image")
+            elif self._run and not in_run:
+                labelling.note("not_in_run")
+            yield sample
+
+
+def _supersedes(task: Task, earlier: AnnotatedSample) -> bool:
+    """A new, unlabelled task, as after a project was deleted and pushed again, erases no labels."""
+    return task.identity == earlier.task or any(not entry.was_cancelled for entry in task.annotations)
+
+
+def _entered(samples: Iterable[AnnotatedSample], ledger: SplitLedger) -> Iterator[AnnotatedSample]:
+    for sample in samples:
+        ledger.add(sample)
+        yield sample
+
+
+def _with_splits(
+    samples: Iterable[AnnotatedSample], ledger: SplitLedger, report: Report
+) -> Iterator[AnnotatedSample]:
+    for sample in samples:
+        split = ledger[sample.sample_id]
+        report.samples += 1
+        report.splits[str(split)] += 1
+        for query in sample.queries:
+            report.absent += query.absent
+            report.boxed += not query.absent
+            report.origins[query.origin] += 1
+        yield replace(sample, split=split)

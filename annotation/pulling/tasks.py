@@ -1,0 +1,83 @@
+"""Annotated tasks as Label Studio gives them, from a live project or a JSON export."""
+
+import codecs
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+import ijson
+import msgspec
+from msgspec import Struct
+
+from groundset.annotation.project import Project
+from groundset.errors import GroundsetError
+
+
+class Region(Struct, frozen=True):
+    type: str
+    id: str | None = None
+    from_name: str | None = None
+    value: dict[str, Any] = {}
+    origin: str | None = None
+    original_width: int | None = None
+    original_height: int | None = None
+
+
+class User(Struct, frozen=True):
+    id: int | None = None
+
+
+class Annotation(Struct, frozen=True):
+    result: list[Region]
+    completed_by: int | User | None = None
+    was_cancelled: bool = False
+    lead_time: float | None = None
+    updated_at: str | None = None
+
+    @property
+    def annotator(self) -> int | None:
+        return self.completed_by.id if isinstance(self.completed_by, User) else self.completed_by
+
+
+class Task(Struct, frozen=True):
+    id: int
+    data: dict[str, Any]
+    annotations: list[Annotation]
+    project: int | None = None
+    created_at: str | None = None
+    drafts: list[Any] = []
+    draft_exists: bool | None = None  # a live project lists only the drafts of the token's own user
+
+    @property
+    def identity(self) -> str:
+        return f"{self.id}@{self.created_at}"  # ids alone are reused after a deletion
+
+
+def project_tasks(project: Project) -> Iterator[Task]:
+    # Not the server's export, which would leave a copy of every post on its disk.
+    for task in project.tasks("annotations", "project", "created_at", "drafts", "draft_exists"):
+        yield _checked(task, f"{project.url}, task {task['id']}")
+
+
+def exported_tasks(path: Path) -> Iterator[Task]:
+    number = 0
+    with codecs.EncodedFile(path.open("rb"), "utf-8", "utf-8-sig") as file:
+        try:
+            for number, task in enumerate(ijson.items(file, "item", use_float=True), 1):
+                yield _checked(task, f"{path}, task {number}")
+        except (ijson.JSONError, UnicodeDecodeError) as error:
+            cause = str(error).partition("\n")[0]
+            raise GroundsetError(
+                f"{path} is not one JSON list in UTF-8, after task {number}: {cause}"
+            ) from None
+    if not number:
+        raise GroundsetError(f"{path} holds no list of tasks. Export the project as JSON.")
+
+
+def _checked(task: object, where: str) -> Task:
+    try:
+        return msgspec.convert(task, Task)
+    except msgspec.ValidationError as error:
+        raise GroundsetError(
+            f"{where}: {error}. It must be in Label Studio's JSON form, not JSON-MIN."
+        ) from None

@@ -1,0 +1,32 @@
+"""Write annotated shards as COCO, RefCOCO, Hugging Face Parquet or ids only, with a dataset card."""
+
+import argparse
+from pathlib import Path
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "dataset", type=Path, metavar="DATASET", help="what `groundset pull` wrote, or its run"
+    )
+    parser.add_argument(
+        "--output", type=Path, required=True, metavar="DIR", help="a new folder, or an earlier export"
+    )
+    parser.add_argument(
+        "--format",
+        choices=["parquet", "coco", "refcoco", "ids"],
+        default="parquet",
+        help="coco is MDETR's form; ids has no text and no images (default: parquet)",
+    )
+    parser.add_argument(
+        "--keep-authors", action="store_true", help="keep handles, links, post ids and source URLs"
+    )
+
+
+def run(arguments: argparse.Namespace) -> None:
+    from groundset.annotation.exports.export import export
+
+    inside_run = arguments.dataset / "annotated"
+    dataset = inside_run if inside_run.is_dir() else arguments.dataset
+    counts = export(dataset, arguments.output, arguments.format, arguments.keep_authors)
+    splits = ", ".join(f"{count:,} {split}" for split, count in counts.items())
+    print(f"Wrote {sum(counts.values()):,} samples to {arguments.output}: {splits}.")

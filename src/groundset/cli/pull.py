@@ -1,0 +1,75 @@
+"""Turn the annotations of a project, or of an export file, into annotated shards."""
+
+from __future__ import annotations
+
+import argparse
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from groundset.annotation.options import StudioOptions
+from groundset.errors import GroundsetError
+from groundset.options import add_flags, build_options
+
+if TYPE_CHECKING:
+    from groundset.annotation.pulling.report import Report
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("run", type=Path, nargs="?", metavar="RUN", help="the run that was pushed")
+    parser.add_argument(
+        "--output", type=Path, metavar="DIR", help="the dataset to update (default: RUN/annotated)"
+    )
+    parser.add_argument(
+        "--file", type=Path, metavar="FILE", help="a JSON export to read instead of the project"
+    )
+    parser.add_argument(
+        "--images", type=Path, metavar="DIR", help="the images of tasks that groundset did not push"
+    )
+    add_flags(parser, StudioOptions)
+
+
+def run(arguments: argparse.Namespace) -> None:
+    from groundset.annotation.pulling.pull import live_tasks, pull
+    from groundset.annotation.pulling.tasks import exported_tasks
+
+    if arguments.run.is_file() if arguments.run else not (arguments.file and arguments.output):
+        raise GroundsetError("Name a run's folder, or an export with --file and a dataset with --output.")
+    if arguments.images and not arguments.images.is_dir():
+        raise GroundsetError(f"--images names {arguments.images}, which is not a folder.")
+    options = build_options(StudioOptions, vars(arguments))
+    dataset = arguments.output or arguments.run / "annotated"
+    tasks = exported_tasks(arguments.file) if arguments.file else live_tasks(arguments.run, options)
+    _print_report(pull(tasks, dataset, arguments.run, arguments.images), dataset)
+
+
+def _print_report(report: Report, dataset: Path) -> None:
+    print(f"Read {report.tasks:,} tasks, {report.unlabelled:,} of them not labelled yet.")
+    print(
+        f"{dataset} has {report.samples:,} samples: {report.boxed:,} queries boxed, {report.absent:,} absent."
+    )
+    lines = {
+        "earlier": report.from_earlier_pulls
+        and f"{report.from_earlier_pulls:,} samples kept from other pulls",
+        "splits": _counts(report.splits),
+        "labels": _counts(report.origins),
+        "time": report.seconds_per_task.count and f"{report.seconds_per_task.mean:.1f} s a task",
+        "agreement": _agreement(report),
+        "problems": report.problems and f"{_counts(report.problems)} (see {dataset / 'problems.jsonl'})",
+    }
+    for name, line in lines.items():
+        if line:
+            print(f"  {name:<10} {line}")
+
+
+def _counts(counts: dict[str, int]) -> str:
+    return ", ".join(f"{count:,} {name}" for name, count in sorted(counts.items(), key=lambda item: -item[1]))
+
+
+def _agreement(report: Report) -> str:
+    if not report.agreement.count:
+        return ""
+    overlap = f", matching boxes overlap by {report.matched_iou.mean:.2f}" if report.matched_iou.count else ""
+    return (
+        f"{report.agreement.mean:.0%} over {report.agreement.count:,} pairs of answers: "
+        f"{report.same_presence.mean:.0%} on presence{overlap}"
+    )

@@ -1,0 +1,62 @@
+"""Remove posts from a run, its annotated shards, its exports and its Label Studio project, for good."""
+
+import argparse
+from pathlib import Path
+
+from groundset.annotation.options import StudioOptions
+from groundset.errors import GroundsetError
+from groundset.options import add_flags, build_options
+from groundset.removals import read_post_ids
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("run", type=Path, metavar="RUN", help="the output folder of `groundset curate`")
+    parser.add_argument(
+        "--posts", type=Path, metavar="FILE", help="a text file with one post id on each line"
+    )
+    parser.add_argument(
+        "--post", action="append", default=[], metavar="ID", help="a post's id; may be repeated"
+    )
+    add_flags(parser, StudioOptions)
+
+
+def run(arguments: argparse.Namespace) -> None:
+    from groundset.annotation.removal import remove_from_disk
+    from groundset.annotation.runs import Run
+    from groundset.pipeline.removal import remove_posts
+
+    options = build_options(StudioOptions, vars(arguments))
+    post_ids = set(arguments.post) | (read_post_ids(arguments.posts) if arguments.posts else set())
+    if not post_ids:
+        raise GroundsetError("Name the posts to remove, with --posts FILE or --post ID.")
+    unknown = sorted(Run(arguments.run).never_seen(post_ids))
+    removed = remove_from_disk(arguments.run, post_ids)
+    samples = remove_posts(arguments.run, post_ids)
+    print(
+        f"Removed {samples:,} samples, {removed.samples:,} annotated samples and {removed.images:,} image files."
+    )
+    for folder in removed.exports:
+        print(f"Rewrote the export in {folder}.")
+    for folder in removed.missing_datasets:
+        print(f"The dataset {folder} is no longer there. If it was moved, pull into it and remove again.")
+    if unknown:
+        print(f"{len(unknown):,} of the {len(post_ids):,} ids are not in this run, such as {unknown[0]!r}.")
+    _remove_tasks(arguments.run, options)
+
+
+def _remove_tasks(run: Path, options: StudioOptions) -> None:
+    from groundset.annotation.project import how_to_reach
+    from groundset.annotation.removal import remove_from_server
+    from groundset.annotation.runs import Run
+
+    failure = ""
+    if Run(run).links().unpurged or options.studio_project:
+        try:
+            print(f"Deleted {remove_from_server(run, options):,} tasks from Label Studio.")
+        except GroundsetError as error:
+            failure = f"{error}\n"
+    servers = " and with ".join(map(how_to_reach, Run(run).links().unpurged))
+    if servers or failure:
+        raise GroundsetError(
+            f"{failure}The posts are still in Label Studio. Repeat this with {servers or 'it running'}."
+        )

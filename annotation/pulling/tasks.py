@@ -55,7 +55,8 @@ class Task(Struct, frozen=True):
 
 def project_tasks(project: Project) -> Iterator[Task]:
     # Not the server's export, which would leave a copy of every post on its disk.
-    for task in project.tasks("annotations", "project", "created_at", "drafts", "draft_exists"):
+    # One list of names selects the fields of both the tasks and their annotations.
+    for task in project.tasks(*Task.__struct_fields__, *Annotation.__struct_fields__):
         yield _checked(task, f"{project.url}, task {task['id']}")
 
 

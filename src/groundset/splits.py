@@ -26,7 +26,7 @@ SHARES = {"train": 0.8, "val": 0.1, "test": 0.1}
 WITHHELD = "withheld"
 """The split of a sample that is related to two splits, and would leak whichever it joined."""
 
-LOOKALIKE_BITS = 56  # of 256
+LOOKALIKE_BITS = 48  # of 256; among real photos, copies differed in up to 23 and strangers in 72 or more
 
 
 def fingerprint(image: bytes) -> bytes:

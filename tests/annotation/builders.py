@@ -3,11 +3,15 @@
 import hashlib
 import io
 
+import msgspec
 import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
 from PIL import Image
 
+from groundset.annotated import read_annotated
+from groundset.annotation.proposers import DetectionProposer, Sample
+from groundset.annotation.pushing.tasks import build_task
 from groundset.schemas import SAMPLES
 
 
@@ -88,3 +92,26 @@ def rewording(start, end, text):
 
 def annotation(*regions, by=1, **fields):
     return {"completed_by": by, "result": list(regions), "lead_time": 4.0, **fields}
+
+
+def exported(row, *annotations, id=1, proposer=None, **fields):
+    """The task that a push makes of a sample, as an export file would hold it."""
+    task = build_task(msgspec.convert(row, Sample), ".jpg", proposer or DetectionProposer())
+    data = msgspec.to_builtins(task["data"])
+    return {"id": id, "data": data, "annotations": list(annotations), "created_at": "2026-01-01", **fields}
+
+
+def answers(dataset):
+    """Each post's queries by their text."""
+    return {row.post_id: {query.text: query for query in row.queries} for row in read_annotated(dataset)}
+
+
+def problems(dataset):
+    lines = (dataset / "problems.jsonl").read_bytes().splitlines()
+    return [(problem["kind"], problem["query"]) for problem in map(msgspec.json.decode, lines)]
+
+
+def submit(studio, task, *regions, **fields):
+    studio.request(
+        "POST", f"tasks/{task['id']}/annotations/", body={"result": regions, "lead_time": 3, **fields}
+    )

@@ -1,0 +1,130 @@
+import httpx
+import pytest
+
+from groundset.annotation.options import PushOptions
+from groundset.annotation.proposers import Proposal
+from groundset.annotation.pushing import push as pushing
+from groundset.annotation.pushing.tickets import Ticket
+from groundset.errors import GroundsetError
+from tests.annotation.builders import encoded, picture, sample, write_run
+from tests.annotation.faults import faulty_proxy, kill_push_midway, tasks_per_sample
+
+
+def small_run(folder, count):
+    image = encoded(picture(0, (32, 24)))
+    return write_run(folder / "run", [sample(str(number), image=image) for number in range(count)])
+
+
+def assert_exactly_once(project, count):
+    counts = tasks_per_sample(project)
+    assert (len(counts), counts.total()) == (count, count)
+
+
+@pytest.fixture
+def through(login, title, served, monkeypatch):
+    """The options for a push through a proxy, in batches of ten."""
+    monkeypatch.setenv("LABEL_STUDIO_API_KEY", login.token)
+    monkeypatch.setattr(pushing, "BATCH_SIZE", 10)
+    monkeypatch.setattr(pushing, "RETRY_PAUSES", (0,) * 4)
+    shared = {"studio_project": title, "studio_files": str(served[0].files)}
+    return lambda proxy, **more: PushOptions(studio_url=proxy.url, **shared | more)
+
+
+def test_pushing_again_adds_only_what_is_new(groundset, project, title, tmp_path):
+    run = small_run(tmp_path, 3)
+    assert "Added 3 " in groundset("push", run, "--studio-project", title, "--studio-annotators", 2)
+    assert "Added 0 " in groundset("push", run)
+    small_run(tmp_path, 5).rename(tmp_path / "moved")
+    assert "Added 2 " in groundset("push", tmp_path / "moved")
+    assert_exactly_once(project(), 5)
+    assert project().studio.sdk.projects.get(project().id).maximum_annotations == 2
+
+
+def test_runs_with_one_name_get_their_own_projects(login, tmp_path):
+    first, second = (pushing.push(small_run(tmp_path / place, 1), PushOptions()) for place in "ab")
+    assert first.url != second.url
+
+
+@pytest.mark.parametrize("fault", ["drop", "gateway", "race"])
+def test_an_import_whose_reply_is_lost_is_not_repeated(fault, login, through, project, tmp_path):
+    with faulty_proxy(login.url, fault) as proxy:
+        assert pushing.push(small_run(tmp_path, 35), through(proxy)).added == 35
+        proxy.release()
+    assert_exactly_once(project(), 35)
+
+
+def test_an_import_that_arrives_after_its_time_out_adds_nothing(login, through, project, tmp_path):
+    with faulty_proxy(login.url, "hold") as proxy:
+        pushing.push(small_run(tmp_path, 35), through(proxy, studio_timeout=4))
+        proxy.release()
+    assert_exactly_once(project(), 35)
+
+
+def test_a_killed_push_is_finished_by_the_next(login, served, groundset, project, title, tmp_path):
+    run = small_run(tmp_path, 1010)
+    with faulty_proxy(login.url, "hold") as proxy:
+        kill_push_midway(
+            proxy, run, login.token, "--studio-project", title, "--studio-files", served[0].files
+        )
+        assert "Added 10 " in groundset("push", run, "--studio-project", title)
+        proxy.release()
+    assert_exactly_once(project(), 1010)
+
+
+def test_a_ticket_is_what_admits_an_import(studio, groundset, project, title, tmp_path):
+    groundset("push", small_run(tmp_path, 1), "--studio-project", title)
+    [task] = project().tasks()
+    revoked, current = Ticket(project()), Ticket(project())
+    with pytest.raises(GroundsetError, match="FOREIGN KEY"), studio.explained():
+        revoked.import_tasks([{"data": task["data"]}])
+    current.import_tasks([{"data": task["data"]}])
+    assert len(list(project().tasks())) == 2
+
+
+@pytest.mark.parametrize("shared_disk", [True, False])
+def test_images_are_served_only_after_login(shared_disk, login, through, project, tmp_path):
+    row = sample("at://did:plc:abc/app.bsky.feed.post/1")
+    with faulty_proxy(login.url) as proxy:
+        options = through(proxy) if shared_disk else through(proxy, studio_files=None)
+        pushing.push(write_run(tmp_path, [row]), options)
+    [task] = project().tasks()
+    assert task["data"]["image"].startswith("/data/local-files/" if shared_disk else "/data/upload/")
+    with httpx.Client(base_url=login.url, trust_env=False) as client:
+        assert client.get(task["data"]["image"]).status_code == 401
+        served = client.get(task["data"]["image"], headers={"Authorization": f"Token {login.token}"})
+    assert served.content == row["image"]["bytes"]
+
+
+def test_a_folder_that_is_not_the_servers_root_is_refused(login, served, through, project, tmp_path):
+    (served[0].files / "inner").mkdir(exist_ok=True)
+    with faulty_proxy(login.url) as proxy, pytest.raises(GroundsetError, match="DOCUMENT_ROOT"):
+        pushing.push(small_run(tmp_path, 1), through(proxy, studio_files=str(served[0].files / "inner")))
+    assert not list(project().tasks())
+
+
+def test_someone_elses_project_is_left_alone(studio, groundset, project, title, tmp_path):
+    studio.sdk.projects.create(title=title)
+    assert "not made by groundset" in groundset(
+        "push", small_run(tmp_path, 1), "--studio-project", title, status=1
+    )
+    assert not list(project().tasks())
+
+
+def test_an_unfinished_run_is_refused(login, groundset, tmp_path):
+    (small_run(tmp_path, 1) / "summary.json").unlink()
+    assert "not a finished run" in groundset("push", tmp_path / "run", status=1)
+
+
+def test_any_proposer_can_pre_fill(project, title, tmp_path):
+    class Guesser:
+        name = "guesser"
+
+        def propose(self, sample):
+            return [Proposal((), 0.7), Proposal(((-10, 60, 160, 120),), 0.9)]
+
+    pushing.push(write_run(tmp_path, [sample("1")]), PushOptions(studio_project=title), Guesser())
+    [task] = project().tasks("predictions", "result")
+    box, ticks = (region["value"] for region in task["predictions"][0]["result"])
+    assert [phrase["value"] for phrase in task["data"]["phrases"]] == ["the old sofa", "my dog"]
+    assert box == {"x": 0, "y": 25, "width": 50, "height": 25, "rectanglelabels": ["q0"]}
+    assert ticks == {"choices": ["q1"]}

@@ -1,0 +1,49 @@
+"""What an engine needs to know of a network, and what it gives back."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Literal, Protocol
+
+import numpy as np
+from PIL import Image
+
+from groundset.store.catalog import Weights
+
+if TYPE_CHECKING:
+    import torch
+
+Network = Callable[[np.ndarray], np.ndarray]
+"""Takes one image's uint8 RGB pixels, height by width by 3. Any thread may call it."""
+
+
+@dataclass(frozen=True)
+class Blueprint:
+    weights: Weights
+    build: Callable[[], torch.nn.Module]  # a module from a batch of pixels to one tensor
+    prepare: Callable[[Image.Image], np.ndarray]
+    scores: Callable[[np.ndarray], np.ndarray]  # the part of the output, from 0 to 1, that a check compares
+    size: tuple[int, int] = (-1, -1)  # height and width, where they never vary
+
+
+@dataclass(frozen=True)
+class Shortcut:
+    """A way to trade a little accuracy for speed on a CPU."""
+
+    name: str
+    precision: Literal["bf16", "int8"]
+    tolerance: float  # the relative error past which the result is not used
+    float_layers: str | None = None  # a pattern of the layers that int8 must leave alone
+    rewrite: Callable[[torch.nn.Module], torch.nn.Module] | None = None
+
+
+class Engine(Protocol):
+    name: str
+    workers: int  # how many threads keep it busy
+
+    def load(self, blueprint: Blueprint) -> Network:
+        """The network, as exact as this engine runs it."""
+
+    def load_shortcut(self, blueprint: Blueprint, shortcut: Shortcut) -> Network | None:
+        """A faster and rougher network, or None where this engine or machine has none that is good enough."""

@@ -1,0 +1,38 @@
+"""From a torch module to an OpenVINO model, and from that to int8."""
+
+import contextlib
+import io
+import logging
+import warnings
+
+import numpy as np
+import openvino as ov
+import torch
+
+from groundset.bundled_images import bundled_photo, lettered_photos
+from groundset.filters.engine.blueprint import Blueprint
+
+
+def convert(module: torch.nn.Module, blueprint: Blueprint) -> ov.Model:
+    example = torch.from_numpy(np.stack([blueprint.prepare(bundled_photo("cat").reduce(4))]))
+    with torch.no_grad(), warnings.catch_warnings(action="ignore"):
+        traced = torch.jit.trace(module, example, check_trace=False)
+        return ov.convert_model(traced, example_input=example, input=[([1, *blueprint.size, 3], ov.Type.u8)])
+
+
+def quantise(model: ov.Model, blueprint: Blueprint, float_layers: str | None) -> ov.Model:
+    """Calibrates on fixed pictures: the user's own would make one image's verdict depend on the others."""
+    logging.getLogger("torch.utils.cpp_extension").setLevel(logging.ERROR)  # importing NNCF looks for CUDA
+    import nncf
+
+    nncf.set_log_level(logging.ERROR)
+    inputs = [blueprint.prepare(image)[None] for image in lettered_photos(10, (256, 192), seed=0)]
+    with contextlib.redirect_stdout(io.StringIO()):  # its progress bars
+        return nncf.quantize(
+            model,
+            nncf.Dataset(inputs),
+            subset_size=len(inputs),
+            ignored_scope=nncf.IgnoredScope(patterns=[float_layers] if float_layers else []),
+            # Bias correction pulls CRAFT's peaks under its threshold.
+            advanced_parameters=nncf.AdvancedQuantizationParameters(disable_bias_correction=True),
+        )

@@ -1,0 +1,96 @@
+"""Runs networks on the CPU with OpenVINO, one image to a core."""
+
+import logging
+import threading
+from pathlib import Path
+
+import numpy as np
+import openvino as ov
+
+from groundset.filters.engine.blueprint import Blueprint, Network, Shortcut
+from groundset.filters.engine.cache import cached_folder
+from groundset.filters.engine.check import find_mismatch, require_match
+from groundset.filters.engine.conversion import convert, quantise
+from groundset.filters.engine.torch_engine import TorchEngine
+
+log = logging.getLogger(__name__)
+
+_NETWORK = "network.xml"
+_MISMATCH = "mismatch.txt"
+
+
+class OpenVinoEngine:
+    def __init__(self, workers: int) -> None:
+        self._core = ov.Core()
+        self._capabilities = self._core.get_property("CPU", "OPTIMIZATION_CAPABILITIES")
+        self.name = "OpenVINO with bf16" if "BF16" in self._capabilities else "OpenVINO"
+        self.workers = workers
+
+    def load(self, blueprint: Blueprint) -> Network:
+        def fill(folder: Path) -> None:
+            log.info("Converting %s for OpenVINO, once", blueprint.weights.name)
+            ov.save_model(convert(blueprint.build(), blueprint), folder / _NETWORK, compress_to_fp16=False)
+            require_match(blueprint, self._compile(folder, "f32"), _original(blueprint), self.name, 0.01)
+
+        return self._compile(cached_folder(self._key(blueprint, "exact"), fill), "f32")
+
+    def load_shortcut(self, blueprint: Blueprint, shortcut: Shortcut) -> Network | None:
+        if shortcut.precision.upper() not in self._capabilities:
+            return None
+
+        def fill(folder: Path) -> None:
+            log.info("Making the %s copy of %s, once", shortcut.name, blueprint.weights.name)
+            module = blueprint.build()
+            model = convert(shortcut.rewrite(module) if shortcut.rewrite else module, blueprint)
+            if shortcut.precision == "int8":
+                model = quantise(model, blueprint, shortcut.float_layers)
+            ov.save_model(model, folder / _NETWORK, compress_to_fp16=False)
+            network = self._compile(folder, shortcut.precision)
+            if mismatch := find_mismatch(blueprint, network, _original(blueprint), shortcut.tolerance):
+                (folder / _MISMATCH).write_text(mismatch)
+
+        folder = cached_folder(self._key(blueprint, shortcut.name), fill)
+        if (folder / _MISMATCH).exists():
+            mismatch = (folder / _MISMATCH).read_text()
+            log.warning(
+                "Running without the %s copy of %s: %s.", shortcut.name, blueprint.weights.name, mismatch
+            )
+            return None
+        return self._compile(folder, shortcut.precision)
+
+    def _key(self, blueprint: Blueprint, variant: str) -> tuple[str, ...]:
+        # A check passed on one processor says nothing of another: int8 can overflow on those without VNNI.
+        processor = self._core.get_property("CPU", "FULL_DEVICE_NAME")
+        return (
+            blueprint.weights.sha256,
+            str(blueprint.size),
+            variant,
+            ov.get_version(),
+            processor,
+            self.name,
+        )
+
+    def _compile(self, folder: Path, precision: str) -> Network:
+        compiled = self._core.compile_model(
+            folder / _NETWORK,
+            "CPU",
+            {
+                "INFERENCE_PRECISION_HINT": "bf16" if precision == "bf16" else "f32",
+                # One thread to an image, so that sums do not depend on the number of workers.
+                "NUM_STREAMS": self.workers,
+                "INFERENCE_NUM_THREADS": self.workers,
+                "ENABLE_CPU_PINNING": False,
+            },
+        )
+        of_thread = threading.local()
+
+        def run(pixels: np.ndarray) -> np.ndarray:
+            if not hasattr(of_thread, "request"):
+                of_thread.request = compiled.create_infer_request()
+            return of_thread.request.infer(pixels[None])[0][0]
+
+        return run
+
+
+def _original(blueprint: Blueprint) -> Network:
+    return TorchEngine("cpu", workers=1).load(blueprint)

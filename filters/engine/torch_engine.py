@@ -1,0 +1,39 @@
+"""Runs networks in torch: one image at a time in f32, or in batches at half precision."""
+
+import functools
+
+import numpy as np
+import torch
+
+from groundset.filters.engine.batching import Batcher
+from groundset.filters.engine.blueprint import Blueprint, Network, Shortcut
+from groundset.filters.engine.check import require_match
+
+
+class TorchEngine:
+    def __init__(self, device: str, workers: int, *, half: bool = False) -> None:
+        self.name = f"torch {'f16' if half else 'f32'} on {device}"
+        self.workers = workers
+        self._device = torch.device(device)
+        self._half = half
+
+    def load(self, blueprint: Blueprint) -> Network:
+        module = blueprint.build().to(self._device)
+        plain = functools.partial(self._run_alone, module)
+        if not self._half:
+            return plain
+        batched = Batcher(functools.partial(self._run, module, half=True))
+        require_match(blueprint, batched, plain, self.name, tolerance=0.05)
+        return batched
+
+    def load_shortcut(self, blueprint: Blueprint, shortcut: Shortcut) -> None:
+        return None
+
+    def _run_alone(self, module: torch.nn.Module, pixels: np.ndarray) -> np.ndarray:
+        # The workers already fill the cores, and sums must not depend on how many there are.
+        torch.set_num_threads(1)
+        return self._run(module, np.stack([pixels]), half=False)[0]
+
+    def _run(self, module: torch.nn.Module, batch: np.ndarray, *, half: bool) -> np.ndarray:
+        with torch.inference_mode(), torch.autocast(self._device.type, torch.float16, enabled=half):
+            return module(torch.from_numpy(batch).to(self._device)).float().cpu().numpy()

@@ -1,0 +1,59 @@
+"""An ImageNet classifier from timm."""
+
+import json
+
+import numpy as np
+import torch
+from PIL import Image
+
+from groundset.errors import GroundsetError
+from groundset.filters.engine.blueprint import Blueprint, Engine
+from groundset.filters.models.pixel_input import PixelInput
+from groundset.store.catalog import Weights
+
+HUB_FILES = ("config.json", "model.safetensors")
+
+
+class Classifier:
+    def __init__(self, weights: Weights, engine: Engine) -> None:
+        self._weights = weights
+        try:
+            config = json.loads((weights.path / "config.json").read_bytes())
+            self._architecture, self._recipe = config["architecture"], config["pretrained_cfg"]
+            self._arguments = config.get("model_args", {})
+            self._side = self._recipe["input_size"][-1]
+        except (OSError, ValueError, KeyError) as error:
+            raise GroundsetError(f"{weights.path} is not a timm model's folder: {error!r}") from None
+        if config.get("num_classes") != 1000:
+            raise GroundsetError(f"{weights.name} must predict ImageNet's 1,000 classes.")
+        size = (self._side, self._side)
+        self._network = engine.load(Blueprint(weights, self._build, self.prepare, _softmax, size))
+
+    def top_classes(self, image: Image.Image, count: int) -> list[int]:
+        """ImageNet indices, likeliest first."""
+        return np.argsort(-self._network(self.prepare(image)), kind="stable")[:count].tolist()
+
+    def prepare(self, image: Image.Image) -> np.ndarray:
+        """timm's resize and centre crop for this checkpoint, computing only the pixels that the crop keeps."""
+        short_side = int(self._side / self._recipe["crop_pct"])
+        edges = []
+        for length in image.size:
+            squashed = self._recipe.get("crop_mode") == "squash"
+            resized = short_side if squashed else int(short_side * length / min(image.size))
+            margin = round((resized - self._side) / 2)
+            edges.append((margin * length / resized, min((margin + self._side) * length / resized, length)))
+        (left, right), (top, bottom) = edges
+        resampling = Image.Resampling[self._recipe["interpolation"].upper()]
+        return np.asarray(image.resize((self._side, self._side), resampling, (left, top, right, bottom)))
+
+    def _build(self) -> torch.nn.Module:
+        import timm
+        from safetensors.torch import load_file
+
+        network = timm.create_model(self._architecture, pretrained_cfg=self._recipe, **self._arguments)
+        network.load_state_dict(load_file(self._weights.path / "model.safetensors"))
+        return PixelInput(network, self._recipe["mean"], self._recipe["std"])
+
+
+def _softmax(logits: np.ndarray) -> np.ndarray:
+    return torch.from_numpy(logits).softmax(0).numpy()

@@ -1,0 +1,139 @@
+"""The CRAFT text detector, with EasyOCR's network and weights.
+
+On a CPU it costs fifty times the other models together. So a thin copy first looks at a reduced image, and the
+whole network then reads, at full size, only the places that may hold text, and only if the verdict is in doubt.
+"""
+
+import functools
+import math
+import pickle
+from pathlib import Path
+
+import cv2
+import numpy as np
+import torch
+from PIL import Image
+
+from groundset.bundled_images import lettered_photos
+from groundset.errors import GroundsetError
+from groundset.filters.engine.blueprint import Blueprint, Engine, Shortcut
+from groundset.filters.engine.low_rank import thin
+from groundset.filters.models.pixel_input import IMAGENET_MEAN, IMAGENET_STD, PixelInput
+from groundset.filters.models.word_boxes import covered_share, windows_around, word_boxes
+from groundset.store.catalog import Weights
+
+CANVAS = 1280  # larger images are reduced to this long side
+HEAT_SCALE = 2  # image pixels to one of the heat map's
+GLANCE_SCALE = 0.5
+GLANCE_PIXELS = 224 * 224  # a small image is reduced no further than this
+HINT_SCORE = 0.15  # small or faint text leaves at least this trace in a glance
+CONTEXT = 16  # pixels around a hint that the whole network also sees
+GIANT_LETTER = 0.15  # of the image's side: a glance often imagines letters taller than this
+
+# As multiples of the limit:
+CLEARLY_UNDER = 0.5  # an image whose hints cover less passes at a glance
+CLEARLY_OVER = 1.5  # one whose words cover more fails at a glance
+OVERLOOKED = 0.2  # if the glance missed this much around its hints, it may have missed more elsewhere
+
+_THIN_RANKS = {
+    "basenet.slice1.3": 16,
+    "basenet.slice1.7": 32,
+    "basenet.slice1.10": 32,
+    "basenet.slice2.14": 64,
+    "basenet.slice2.17": 64,
+    "basenet.slice3.20": 64,
+    "basenet.slice3.24": 128,
+    "basenet.slice3.27": 128,
+    "basenet.slice4.30": 64,
+    "basenet.slice4.34": 64,
+    "basenet.slice4.37": 64,
+    "basenet.slice5.1": 48,
+    "upconv1.conv.3": 32,
+    "upconv2.conv.3": 32,
+}
+
+
+def _thin_craft(module: torch.nn.Module) -> torch.nn.Module:
+    batch = torch.from_numpy(np.stack(list(lettered_photos(30, (256, 160), seed=0))))
+    return thin(module, {f"network.{name}": rank for name, rank in _THIN_RANKS.items()}, batch)
+
+
+_INT8 = Shortcut("int8", "int8", tolerance=0.1, float_layers=r".*conv_cls\..*")
+_THIN = Shortcut("thin int8", "int8", tolerance=0.4, float_layers=r".*conv_cls\.[68].*", rewrite=_thin_craft)
+
+
+class Craft:
+    def __init__(self, weights: Weights, engine: Engine, *, peak: float, link: float, low: float) -> None:
+        self._words = functools.partial(word_boxes, peak=peak, link=link, low=low)
+        self._hints = functools.partial(
+            word_boxes, peak=min(peak, HINT_SCORE), link=min(link, HINT_SCORE), low=min(low, HINT_SCORE)
+        )
+        build = functools.partial(_load_network, weights.path)
+        blueprint = Blueprint(weights, build, lambda image: _padded(_on_canvas(image)), lambda heat: heat)
+        self._whole = engine.load_shortcut(blueprint, _INT8) or engine.load(blueprint)
+        self._thin = engine.load_shortcut(blueprint, _THIN)
+
+    def text_area(self, image: Image.Image, limit: float) -> float:
+        """The share of the image under word boxes. Far from `limit` it may be an estimate."""
+        pixels = _on_canvas(image)
+        if self._thin is None:
+            return self._read(pixels)
+        size = (pixels.shape[1], pixels.shape[0])
+        heat = self._thin(_glance(pixels))
+        scale = np.divide(size, heat.shape[1::-1])
+        words = [box * scale for box in self._words(heat)]
+        hints = [box * scale for box in self._hints(heat)]
+        estimate = covered_share(words, size)
+        tallest = GIANT_LETTER * math.sqrt(math.prod(size))
+        trusted = [box for box in words if np.hypot(*np.diff(box[:3], axis=0).T).min() < tallest]
+        if covered_share(trusted, size) > CLEARLY_OVER * limit:
+            return estimate
+        if covered_share(words + hints, size) < CLEARLY_UNDER * limit:
+            return estimate
+        area = self._read(pixels, around=hints)
+        return self._read(pixels) if estimate + OVERLOOKED * limit < area <= limit else area
+
+    def _read(self, pixels: np.ndarray, around: list[np.ndarray] | None = None) -> float:
+        """The text area by the whole network at full size, looking everywhere or only `around` some boxes."""
+        padded = _padded(pixels)
+        height, width, _ = padded.shape
+        windows = (
+            [(0, 0, width, height)] if around is None else windows_around(around, CONTEXT, (width, height))
+        )
+        words = [
+            box * HEAT_SCALE + (left, top)
+            for left, top, right, bottom in windows
+            for box in self._words(self._whole(padded[top:bottom, left:right]))
+        ]
+        return covered_share(words, (pixels.shape[1], pixels.shape[0]))
+
+
+def _on_canvas(image: Image.Image) -> np.ndarray:
+    scale = CANVAS / max(image.size)
+    if scale >= 1:
+        return np.asarray(image)
+    return cv2.resize(np.asarray(image), [max(int(length * scale), 1) for length in image.size])
+
+
+def _padded(pixels: np.ndarray) -> np.ndarray:
+    height, width, _ = pixels.shape
+    return cv2.copyMakeBorder(pixels, 0, -height % 32, 0, -width % 32, cv2.BORDER_CONSTANT, value=(0, 0, 0))
+
+
+def _glance(pixels: np.ndarray) -> np.ndarray:
+    height, width, _ = pixels.shape
+    scale = min(max(math.sqrt(GLANCE_PIXELS / (height * width)), GLANCE_SCALE), 1)
+    size = [16 * max(round(length * scale / 16), 1) for length in (width, height)]
+    return cv2.resize(pixels, size, interpolation=cv2.INTER_AREA)
+
+
+def _load_network(path: Path) -> torch.nn.Module:
+    from easyocr.craft import CRAFT
+
+    network = CRAFT()
+    try:
+        state = torch.load(path, map_location="cpu", weights_only=True)
+        network.load_state_dict({name.removeprefix("module."): value for name, value in state.items()})
+    except (pickle.UnpicklingError, RuntimeError, EOFError, AttributeError) as error:
+        raise GroundsetError(f"{path} does not hold CRAFT's weights as plain tensors.") from error
+    return PixelInput(network, IMAGENET_MEAN, IMAGENET_STD, pick=lambda outputs: outputs[0])

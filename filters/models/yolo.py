@@ -1,0 +1,145 @@
+"""An Ultralytics YOLO detector. Its boxes equal those of `YOLO(...).predict` on one image."""
+
+import functools
+import json
+import os
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import cv2
+import numpy as np
+import torch
+from PIL import Image
+
+from groundset.boxes import clip
+from groundset.errors import GroundsetError
+from groundset.filters.engine.blueprint import Blueprint, Engine, Network, Shortcut
+from groundset.filters.engine.cache import cached_folder
+from groundset.filters.models.pixel_input import PixelInput
+from groundset.records import Detection
+from groundset.store.catalog import Weights
+
+OVERLAP = 0.7  # the IoU above which two boxes of a class are one object
+MAX_DETECTIONS = 300
+
+_DRAFT = Shortcut("bf16", "bf16", tolerance=0.15)
+_CONFIDENCE_DOUBT = 0.045  # how far the draft's scores and overlaps stray from the exact ones
+_OVERLAP_DOUBT = 0.02
+
+
+class _Candidates(NamedTuple):
+    corners: np.ndarray
+    confidences: np.ndarray
+    classes: np.ndarray
+
+
+class Yolo:
+    def __init__(self, weights: Weights, engine: Engine) -> None:
+        self._path = weights.path
+        facts = json.loads(
+            (cached_folder((weights.sha256, "facts"), self._write_facts) / "facts.json").read_bytes()
+        )
+        self._labels, self._side, self._strides = facts["labels"], facts["side"], tuple(facts["strides"])
+        blueprint = Blueprint(
+            weights, self._build, lambda image: self._letterbox(image)[0], lambda rows: rows[4:]
+        )
+        self._exact = engine.load(blueprint)
+        self._draft = engine.load_shortcut(blueprint, _DRAFT)
+
+    def detect(self, image: Image.Image, min_confidence: float, enough: int) -> list[Detection]:
+        """The objects, best first. Whether there are `enough` never rests on the draft's error."""
+        pixels, offset, scale = self._letterbox(image)
+        found = self._candidates(self._draft or self._exact, pixels, min_confidence - _CONFIDENCE_DOUBT)
+        if self._draft:
+            fewest = _suppress(found, min_confidence + _CONFIDENCE_DOUBT, OVERLAP - _OVERLAP_DOUBT)
+            most = _suppress(found, min_confidence - _CONFIDENCE_DOUBT, OVERLAP + _OVERLAP_DOUBT)
+            if len(fewest) < enough <= len(most):
+                found = self._candidates(self._exact, pixels, min_confidence)
+        corners = (found.corners - np.tile(offset, 2)) / np.tile(scale, 2)
+        return [
+            Detection(
+                self._labels[found.classes[index]],
+                float(found.confidences[index]),
+                clip(corners[index].tolist(), *image.size),
+            )
+            for index in _suppress(found, min_confidence, OVERLAP)
+        ]
+
+    def _candidates(self, network: Network, pixels: np.ndarray, min_confidence: float) -> _Candidates:
+        output = network(
+            pixels
+        )  # a column for each cell: four distances to the box's sides, then class scores
+        confidences = output[4:].max(axis=0)
+        cells = np.flatnonzero(confidences > min_confidence)
+        centres, strides = np.split(_anchors(*pixels.shape[:2], self._strides)[cells], [2], axis=1)
+        corners = np.tile(centres, 2) + output[:4, cells].T * strides * (-1, -1, 1, 1)
+        return _Candidates(corners, confidences[cells], output[4:, cells].argmax(axis=0))
+
+    def _letterbox(self, image: Image.Image) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """The image scaled and padded to the stride, with its offset and scale as (x, y)."""
+        size = np.array([max(round(length * (self._side / max(image.size))), 1) for length in image.size])
+        padding = (self._side - size) % max(self._strides)
+        (left, top), (right, bottom) = (padding // 2).tolist(), (padding - padding // 2).tolist()
+        resized = cv2.resize(np.asarray(image), size.tolist())
+        padded = cv2.copyMakeBorder(resized, top, bottom, left, right, cv2.BORDER_CONSTANT, value=(114,) * 3)
+        return padded, padding // 2, size / image.size
+
+    def _write_facts(self, folder: Path) -> None:
+        """Stores what a warm start needs from the checkpoint, which saves importing Ultralytics."""
+        network, side = _load_checkpoint(self._path)
+        strides = network.stride.int().tolist()
+        facts = {
+            "labels": list(network.names.values()),
+            "side": side + -side % max(strides),
+            "strides": strides,
+        }
+        (folder / "facts.json").write_text(json.dumps(facts))
+
+    def _build(self) -> torch.nn.Module:
+        network, _ = _load_checkpoint(self._path)
+        network.end2end = False  # as `predict` does: the one-to-many head, then suppression
+        head = network.fuse(verbose=False).model[-1]
+        head.export, head.format = True, "torchscript"
+        # Its own decoder keeps the last image's anchors, which threads would share, and rounds badly in bf16.
+        head._get_decode_boxes = lambda outputs: head.dfl(outputs["boxes"])
+        return PixelInput(network, mean=(0.0,) * 3, std=(1.0,) * 3)
+
+
+def _suppress(candidates: _Candidates, min_confidence: float, overlap: float) -> list[int]:
+    """The candidates that survive suppression within their class, best first."""
+    corners, confidences, classes = candidates
+    xywh = np.hstack([corners[:, :2], corners[:, 2:] - corners[:, :2]])
+    kept = cv2.dnn.NMSBoxesBatched(
+        xywh.tolist(), confidences.tolist(), classes.tolist(), max(min_confidence, 0), overlap
+    )
+    return list(kept)[:MAX_DETECTIONS]
+
+
+@functools.lru_cache(maxsize=64)
+def _anchors(height: int, width: int, strides: tuple[int, ...]) -> np.ndarray:
+    """The centre and stride of each cell, in the order of the network's output."""
+    return np.array(
+        [
+            (x + stride / 2, y + stride / 2, stride)
+            for stride in strides
+            for y in range(0, height, stride)
+            for x in range(0, width, stride)
+        ]
+    )
+
+
+def _load_checkpoint(path: Path) -> tuple[Any, int]:
+    """The network and the image side that it was trained at. Only Ultralytics' own classes are unpickled."""
+    os.environ.setdefault("YOLO_VERBOSE", "false")
+    open_image = Image.open
+    from ultralytics.nn.tasks import DetectionModel, torch_safe_load
+
+    Image.open = open_image  # Ultralytics swaps in one that tries to install a package on any broken image
+    try:
+        checkpoint, _ = torch_safe_load(path, safe_only=True)
+        network = checkpoint.get("ema") or checkpoint["model"]
+    except (TypeError, KeyError, AttributeError, RuntimeError) as error:
+        raise GroundsetError(f"{path} is not an Ultralytics checkpoint that loads safely: {error}") from None
+    if type(network) is not DetectionModel:
+        raise GroundsetError(f"{path} holds a {type(network).__name__}, not a detection model.")
+    return network.float().eval(), int(np.max(checkpoint.get("train_args", {}).get("imgsz", 640)))

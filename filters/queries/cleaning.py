@@ -1,0 +1,99 @@
+"""Rewrites a post as prose that a parser can read, remembering where each character came from."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+
+import regex
+from spacy.lang.en.stop_words import STOP_WORDS
+
+from groundset.filters.queries.hashtags import hashtag_words
+
+STAND_IN_NAME = "Alex"  # a mention keeps its place in the grammar
+
+_MARKUP = regex.compile(
+    r"""
+    (?P<link> (?i: https?:/\S* | \bwww\.\S+ | \bht{1,2}p?s?:?(?:…|\.\.\.)
+        | (?<![\w.@-]) [\w.-]{1,64} (?: @[\w-]+(?:\.[\w-]+)+ | \.[a-z]{2,6}/\S* | \.(?:com|org|net)\b ) ) )
+    | (?P<repost> \bRT\b (?:\ ?@\w+)? :? )
+    | (?P<mention> (?<!\w) [@＠]\w+ (?:[.@-]\w+)* )
+    | (?P<ampersand> &amp; )
+    | (?P<symbol> &\#?\w{2,8}; | [\#*0-9]\ufe0f?\u20e3 | (?<!\S) (?: [:;]-?[()DPp] | <3+ ) (?!\w)
+        | [\p{Extended_Pictographic}\p{So}\p{Sm}\p{Co}\p{Emoji_Modifier}\ufe0f\u200b\u200d\ufeff*^•\\] )
+    | (?P<hashtag> [\#＃] (?=[\p{N}_]*\p{L}) [\p{L}\p{N}_] (?:(?![\ufe00-\ufe0f])[\p{L}\p{N}\p{M}_])* )
+    | (?P<stray> [\#＃@＠] | (?<!\w)_+ | \p{Sc}(?!\d) )
+    | (?P<newline> [\n\r\v\f\u2028\u2029] )
+    """,
+    regex.VERBOSE,
+)
+_WORD = regex.compile(r"\p{L}[\p{L}'’]*")
+_SENTENCE_GOES_ON = regex.compile(r"[.,!?'’]| +[\p{Ll}&]")
+
+
+@dataclass
+class Passage:
+    """A stretch of prose. `spans[i]` is the part of the post behind `text[i]`, or None where markup was."""
+
+    text: str = ""
+    spans: list[tuple[int, int] | None] = field(default_factory=list)
+
+    def copy(self, post: str, start: int, end: int) -> None:
+        for index in range(start, end):
+            if not post[index].isspace():
+                self.put(post[index], (index, index + 1))
+            elif self.text and not self.text.endswith(" "):
+                self.put(" ", (index, index + 1))
+
+    def put(self, text: str, span: tuple[int, int] | None) -> None:
+        self.text += text
+        self.spans += [span] * len(text)
+
+    def put_gap(self) -> None:
+        if self.text.endswith(" "):
+            self.spans[-1] = None
+        elif self.text:
+            self.put(" ", None)
+
+
+def hashtags(post: str) -> Iterator[tuple[int, int]]:
+    return (found.span() for found in _MARKUP.finditer(post) if found.lastgroup == "hashtag")
+
+
+def passages(post: str) -> list[Passage]:
+    """The post's prose, broken wherever a line, a link or a row of hashtags ends a thought."""
+    found = [Passage()]
+    position = 0
+    for markup in _MARKUP.finditer(post):
+        passage = found[-1]
+        passage.copy(post, position, markup.start())
+        position = markup.end()
+        match markup.lastgroup:
+            case "hashtag" if _is_in_sentence(markup, passage):
+                passage.put(hashtag_words(markup[0]), markup.span())
+            case "mention" if _is_in_sentence(markup, passage):
+                passage.put(STAND_IN_NAME, None)
+            case "ampersand":
+                passage.put("&", None)
+            case "symbol" | "stray" if not post[position : position + 4].lstrip()[:1].isupper():
+                passage.put_gap()
+            case _:
+                found.append(Passage())
+    found[-1].copy(post, position, len(post))
+    return [_without_shouting(passage) for passage in found if _WORD.search(passage.text)]
+
+
+def _is_in_sentence(markup: regex.Match[str], before: Passage) -> bool:
+    """True for "my #dog" and "a #cake boss", false for a label tacked on, as in "lovely horses #farm"."""
+    if not before.text or markup.string[markup.start() - 1].isalnum():
+        return False
+    last_word = before.text.rstrip().rpartition(" ")[2].lower()
+    return last_word in STOP_WORDS or bool(_SENTENCE_GOES_ON.match(markup.string, markup.end()))
+
+
+def _without_shouting(passage: Passage) -> Passage:
+    """Lowers a passage in capitals or title case, where the tagger would take every noun for a name."""
+    words = _WORD.findall(passage.text)
+    lowered = passage.text.lower()
+    if len(words) > 1 and all(word[0].isupper() for word in words) and len(lowered) == len(passage.text):
+        if passage.text.isupper() or any(word.lower() in STOP_WORDS for word in words[1:]):
+            passage.text = lowered
+    return passage

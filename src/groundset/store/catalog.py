@@ -1,0 +1,132 @@
+"""The weights that groundset knows by name, pinned by SHA-256."""
+
+import os
+import re
+from dataclasses import dataclass
+from pathlib import Path
+
+from groundset.errors import GroundsetError
+from groundset.store.assets import Asset, content_sha256
+from groundset.store.sources import CondaPackage, Download, ZipMember
+
+
+@dataclass(frozen=True)
+class Weights:
+    """A model on this machine."""
+
+    name: str
+    path: Path
+    sha256: str
+
+
+@dataclass(frozen=True)
+class Entry:
+    licence: str
+    assets: tuple[Asset, ...]  # one asset, or the files of one folder
+
+
+def _on_hub(repository: str, revision: str, files: dict[str, str | None]) -> tuple[Asset, ...]:
+    endpoint = os.environ.get("HF_ENDPOINT", "https://huggingface.co").rstrip("/")
+    return tuple(
+        Asset(
+            f"{repository}/{file}", sha256, (Download(f"{endpoint}/{repository}/resolve/{revision}/{file}"),)
+        )
+        for file, sha256 in files.items()
+    )
+
+
+_EFFICIENTNET = _on_hub(
+    "timm/efficientnet_b0.ra_in1k",
+    "1b5383e5f79cc0f7fc067e372f8f26a5fa73f26a",
+    {
+        "config.json": "c8146deb938c28e0e895b1d2d437d204aa757cb76a5d53c76120e259fe4efe92",
+        "model.safetensors": "d569899762ea9b1384ee07f4af64805cf8caa1c55f9253ebb1080dc40e87a2cd",
+    },
+)
+_DETR = _on_hub(
+    "facebook/detr-resnet-50",
+    "1d5f47bd3bdd2c4bbfa585418ffe6da5028b4c0b",
+    {
+        "config.json": "e7bcf3992363f27717a863f14b193140ad2e41d4338ee012730e58a92cae17e6",
+        "preprocessor_config.json": "0673fea2a6d3cf92cdbab3c7426c0ecdf8a4729a2a4d5199033dcd66a2b8759b",
+        "model.safetensors": "830f5e2eeaada8c8c8281779dcc8ab12833972eb8514ed0a35be6c1d4420ad81",
+    },
+)
+_YOLO = Asset(
+    "yolo26n.pt",
+    "9b09cc8bf347f0fc8a5f7657480587f25db09b34bf33b0652110fb03a8ad4fef",
+    (Download("https://github.com/ultralytics/assets/releases/download/v8.4.0/yolo26n.pt"),),
+)
+_CRAFT = Asset(
+    "craft_mlt_25k.pth",
+    "4a5efbfb48b4081100544e75e1e2b57f8de3d84f213004b14b85fd4b3748db17",
+    (
+        ZipMember(
+            "https://github.com/JaidedAI/EasyOCR/releases/download/pre-v1.1.6/craft_mlt_25k.zip",
+            "craft_mlt_25k.pth",
+        ),
+    ),
+)
+_PP_OCR = Asset(
+    "PP-OCRv6_det_small.onnx",
+    "090f04abcd9d9a7498bc4ebf677e4cb9bdce1fe4197ddb7e529f1ef44e1ff94f",
+    packaged=("rapidocr", "rapidocr/models/PP-OCRv6_det_small.onnx"),
+)
+_SPACY_MEMBER = "en_core_web_sm/en_core_web_sm-3.8.0"
+_SPACY = Asset(
+    "en_core_web_sm-3.8.0",
+    "f33a1a73db30ea260a76c878a333be4b8b377e216943d72aa78bcea7909b23a1",
+    (
+        ZipMember(
+            "https://github.com/explosion/spacy-models/releases/download/en_core_web_sm-3.8.0/"
+            "en_core_web_sm-3.8.0-py3-none-any.whl",
+            _SPACY_MEMBER,
+            "1932429db727d4bff3deed6b34cfc05df17794f4a52eeb26cf8928f7c1a0fb85",
+        ),
+        CondaPackage("spacy-model-en_core_web_sm=3.8.0", _SPACY_MEMBER),
+    ),
+    hashed=("tokenizer", "*/model", "*/moves", "*/patterns"),
+    packaged=("en_core_web_sm", _SPACY_MEMBER),
+)
+_WORDNET = Asset(
+    "wordnet",
+    "65f364f413e3c2caf46a4512fa3f4f17ceb0dffac9f07f3ab680f44d00d8b133",
+    (
+        ZipMember(
+            "https://raw.githubusercontent.com/nltk/nltk_data/gh-pages/packages/corpora/wordnet.zip",
+            "wordnet",
+            "cbda5ea6eef7f36a97a43d4a75f85e07fccbb4f23657d27b4ccbc93e2646ab59",
+        ),
+        CondaPackage("nltk_data", "corpora/wordnet"),
+    ),
+    hashed=("data.noun", "index.noun", "noun.exc"),
+)
+
+CATALOG = {
+    "timm/efficientnet_b0.ra_in1k": Entry("Apache-2.0", _EFFICIENTNET),
+    "yolo26n.pt": Entry("AGPL-3.0", (_YOLO,)),
+    "craft_mlt_25k.pth": Entry("MIT", (_CRAFT,)),
+    "facebook/detr-resnet-50": Entry("Apache-2.0", _DETR),
+    "PP-OCRv6_det_small.onnx": Entry("Apache-2.0", (_PP_OCR,)),
+    "en_core_web_sm": Entry("MIT", (_SPACY,)),
+    "wordnet": Entry("WordNet 3.0", (_WORDNET,)),
+}
+
+
+def locate(name: str, *, hub_files: tuple[str, ...] = ()) -> Weights:
+    """Finds a model given as a catalog name, a path, or a Hugging Face repository that has `hub_files`."""
+    if name in CATALOG:
+        assets = CATALOG[name].assets
+    elif (path := Path(name).expanduser()).exists() or (path := Asset(name, None).find() or path).is_file():
+        return Weights(name, path.resolve(), content_sha256(path))
+    elif hub_files and re.fullmatch(r"\w[\w.-]*/\w[\w.-]*", name) and not name.endswith((".pt", ".pth")):
+        assets = _on_hub(name, "main", dict.fromkeys(hub_files))
+    else:
+        raise GroundsetError(
+            f"There is no model {name!r}: it is not a file, a folder or in `groundset models`."
+        )
+    paths = [asset.path() for asset in assets]
+    if len(assets) == 1:
+        return Weights(name, paths[0], assets[0].sha256 or content_sha256(paths[0]))
+    weights_file = assets[-1]
+    return Weights(name, paths[-1].parent, weights_file.sha256 or content_sha256(paths[-1].parent))

@@ -1,0 +1,1 @@
+"""Training data, models and the one training loop."""

@@ -1,0 +1,1 @@
+"""Reads grounding datasets into annotated samples, and mixes in negatives."""

@@ -68,8 +68,8 @@ class Studio:
             status = error.status_code or 0
             if status == 401:
                 raise GroundsetError(
-                    f"Label Studio at {self.url} refused the token. It may have expired, or be a legacy token "
-                    "where those are switched off. Set LABEL_STUDIO_API_KEY to one from Account & Settings."
+                    f"Label Studio at {self.url} refused the token. It may have expired, or be a legacy "
+                    "one where those are off. Set LABEL_STUDIO_API_KEY to one from Account & Settings."
                 ) from None
             kind = StudioUnavailable if status >= 500 or status in (408, 429) else GroundsetError
             detail = " ".join(str(error.body).replace(self._token, "***").split())[:400]

@@ -1,4 +1,4 @@
-"""The export formats. Each writes every split's samples into a folder, and describes its files for the card."""
+"""The export formats. Each writes the splits into a folder, and describes its files for the card."""
 
 import hashlib
 import json
@@ -116,27 +116,29 @@ class Format:
 FORMATS = {
     "coco": Format(
         write_coco,
-        "`images/` and a COCO file for each split, in MDETR's form: each entry of `images` is one query, with the "
-        "phrase as its `caption`. An absent query has no annotations. Boxes are x, y, width, height in pixels.",
+        "`images/` and a COCO file for each split, in MDETR's form: each entry of `images` is one query, "
+        "with the phrase as its `caption`. An absent query has no annotations. Boxes are x, y, width, "
+        "height in pixels.",
     ),
     "refcoco": Format(
         write_refcoco,
-        "`images/`, `instances.json` and `refs(unc).p` as in RefCOCO, which holds the queries that have one box. "
-        "`grefs(unc).json`, as in gRefCOCO, holds them all. Boxes are x, y, width, height in pixels, with no masks.",
+        "`images/`, `instances.json` and `refs(unc).p` as in RefCOCO, which holds the queries that have "
+        "one box. `grefs(unc).json`, as in gRefCOCO, holds them all. Boxes are x, y, width, height in "
+        "pixels, with no masks.",
     ),
     "parquet": Format(
         write_parquet,
-        "A row for each image, for `datasets.load_dataset`. Each of its `queries` has a span in code points of "
-        "`text`, and `boxes` or `absent`. Boxes are x1, y1, x2, y2 in pixels.",
+        "A row for each image, for `datasets.load_dataset`. Each of its `queries` has a span in code "
+        "points of `text`, and `boxes` or `absent`. Boxes are x1, y1, x2, y2 in pixels.",
         data_files="data/{split}-*.parquet",
         needs=lambda sample: sample.image.bytes,
         lacking="image. Pull it again with its run, or with --images",
     ),
     "ids": Format(
         write_ids,
-        "A line for each image, with ids and labels only: fetch the posts from their platform. Spans count code "
-        "points of the text as groundset reads it, whose hash is `text_sha256`. Boxes are x1, y1, x2, y2 in pixels "
-        "of the upright image at `width` by `height`.",
+        "A line for each image, with ids and labels only: fetch the posts from their platform. Spans count "
+        "code points of the text as groundset reads it, whose hash is `text_sha256`. Boxes are x1, y1, x2, "
+        "y2 in pixels of the upright image at `width` by `height`.",
         data_files="{split}.jsonl",
         needs=lambda sample: sample.post_id,
         lacking="post id, so there is nothing to fetch it by",

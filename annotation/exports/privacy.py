@@ -11,7 +11,7 @@ _NAMING = re.compile(
     r"""
       (?P<link> (?: (?:https?|at):// | www\. | (?<![A-Za-z0-9.-]) [A-Za-z0-9.-]+ \.[a-z]{2,} / ) \S+ )
     | (?<![A-Za-z0-9_.+-]) [A-Za-z0-9_.+-]+ @ [A-Za-z0-9-]+ (?:\.[A-Za-z0-9-]+)+  # an email address
-    | (?: [@＠] (?: [A-Za-z0-9_]+ (?:[.-]+[A-Za-z0-9_]+)* (?:[\u00c0-\u024f]\w*)? | \w+ ) )+  # as in @a@b.social
+    | (?: [@＠] (?: [A-Za-z0-9_]+ (?:[.-]+[A-Za-z0-9_]+)* (?:[\u00c0-\u024f]\w*)? | \w+ ) )+  # handles
     | (?<![\w/]) /?u/[\w-]+  # Reddit
     """,
     re.VERBOSE,

@@ -106,8 +106,12 @@ class _Gathering:
     ) -> Iterator[AnnotatedSample]:
         if not tasks:
             return
-        subject = subject_of(tasks[0], self._run, self._images, known)
-        labelling = Labelling(subject, tasks, self._journal)
+        tasks.sort(key=lambda task: not task.submitted)
+        # In a task with other queries, or another order of them, the same labels mean something else.
+        alike = [task for task in tasks if pushed_sample(task) == pushed_sample(tasks[0])]
+        labelling = Labelling(subject_of(tasks[0], self._run, self._images, known), alike, self._journal)
+        if any(task.submitted and task not in alike for task in tasks):
+            labelling.note("conflicting_task")
         if sample := labelling.annotated_sample():
             if sample.image.bytes is None:
                 labelling.note("no_image")
@@ -118,7 +122,7 @@ class _Gathering:
 
 def _supersedes(task: Task, earlier: AnnotatedSample) -> bool:
     """A new, unlabelled task, as after a project was deleted and pushed again, erases no labels."""
-    return task.identity == earlier.task or any(not entry.was_cancelled for entry in task.annotations)
+    return task.identity == earlier.task or task.submitted
 
 
 def _entered(samples: Iterable[AnnotatedSample], ledger: SplitLedger) -> Iterator[AnnotatedSample]:

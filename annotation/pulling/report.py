@@ -25,6 +25,7 @@ Kind = Literal[
     "unknown_label",
     "unreadable_region",
     "stray_correction",
+    "conflicting_task",
     "not_in_run",
     "no_image",
 ]

@@ -49,6 +49,10 @@ class Task(Struct, frozen=True):
     draft_exists: bool | None = None  # a live project lists only the drafts of the token's own user
 
     @property
+    def submitted(self) -> bool:
+        return any(not annotation.was_cancelled for annotation in self.annotations)
+
+    @property
     def identity(self) -> str:
         return f"{self.id}@{self.created_at}"  # ids alone are reused after a deletion
 

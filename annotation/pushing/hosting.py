@@ -43,8 +43,8 @@ class SharedDisk:
         urls = [self._prefix + image.name for image in images]
         if not self._checked and not self._studio.serves(urls[0]):
             raise GroundsetError(
-                f"Label Studio does not serve the images in {self.folder}. --studio-files must be exactly its "
-                "LOCAL_FILES_DOCUMENT_ROOT. Leave it out to upload the images instead."
+                f"Label Studio does not serve the images in {self.folder}. --studio-files must be "
+                "exactly its LOCAL_FILES_DOCUMENT_ROOT. Leave it out to upload the images instead."
             )
         self._checked = True
         return urls

@@ -78,7 +78,7 @@ class _Pusher:
         )
         if 'value="$phrases"' not in (self._studio.sdk.projects.get(project.id).label_config or ""):
             raise GroundsetError(
-                f"The project {self._title!r} was not made by groundset. Choose another with --studio-project."
+                f"The project {self._title!r} was not made by groundset. Name another with --studio-project."
             )
         if self._options.studio_annotators:
             self._studio.sdk.projects.update(project.id, maximum_annotations=self._options.studio_annotators)

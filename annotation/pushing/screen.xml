@@ -3,7 +3,7 @@
     .gs-screen { display: flex; gap: 16px; align-items: flex-start; }
     .gs-image { flex: 1 1 63%; min-width: 0; }
     .gs-side { flex: 1 1 37%; min-width: 300px; max-width: 480px; }
-    .gs-post { max-height: 9.5em; overflow-y: auto; overflow-wrap: anywhere; padding: 6px 10px; margin-bottom: 8px;
+    .gs-post { max-height: 9.2em; overflow-y: auto; overflow-wrap: anywhere; padding: 6px 10px; margin-bottom: 8px;
       border: 1px solid #8886; border-radius: 6px; }
     .gs-queries { display: flex; gap: 8px; max-height: 336px; overflow-y: auto; align-items: flex-start; }
     .gs-phrases { flex: 1; min-width: 0; }
@@ -20,7 +20,9 @@
       margin: 0 0 4px !important; }
   </Style>
   <View className="gs-image">
-    <Image name="image" value="$image" zoom="true" zoomControl="true" rotateControl="false" maxHeight="72vh"/>
+    <!-- The width leaves room for the toolbar. It appears late, and would zoom the image's edges out of view. -->
+    <Image name="image" value="$image" zoom="true" zoomControl="true" rotateControl="false"
+           maxWidth="calc(100% - 44px)" maxHeight="calc(100vh - 150px)"/>
   </View>
   <View className="gs-side">
     <View className="gs-post"><Text name="post" value="$text" granularity="word" saveTextResult="yes"/></View>

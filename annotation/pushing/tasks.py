@@ -30,6 +30,8 @@ def build_task(sample: Sample, suffix: str, proposer: Proposer | None) -> dict[s
     queries, proposals, phrases, absent = {}, {}, [], []
     for row, (query, proposal) in enumerate(ranked):
         label = f"q{row}"
+        if proposal and not proposal.boxes and row >= len(_ABSENT_KEYS):
+            proposal = None  # scrolled out of sight, the tick would be accepted unseen
         queries[label] = PushedQuery(
             query.text, query.start, query.end, len(proposal.boxes) if proposal else None
         )
@@ -37,7 +39,7 @@ def build_task(sample: Sample, suffix: str, proposer: Proposer | None) -> dict[s
             proposals[label] = proposal
         phrases.append(
             {
-                # The editor reads "$5" in a label as a variable, unless an invisible joiner follows the sign.
+                # The editor reads "$5" as a variable, unless an invisible joiner follows the sign.
                 "value": query.text.replace("$", "$\u2060"),
                 "alias": label,
                 "hotkey": _BOX_KEYS[row : row + 1] or _NO_KEY,
@@ -66,8 +68,8 @@ def _proposals(sample: Sample, proposer: Proposer | None) -> Sequence[Proposal |
     proposals = proposer.propose(sample)
     if len(proposals) != len(sample.queries):
         raise GroundsetError(
-            f"The proposer {proposer.name} gave {len(proposals)} answers for the {len(sample.queries)} queries "
-            f"of sample {sample.sample_id}."
+            f"The proposer {proposer.name} gave {len(proposals)} answers for the {len(sample.queries)} "
+            f"queries of sample {sample.sample_id}."
         )
     return [proposal and _visible_part(proposal, sample) for proposal in proposals]
 

@@ -121,6 +121,10 @@ def shard_rows(path: Path, schema: pa.Schema) -> Iterator[dict[str, Any]]:
 def write_annotated(dataset: Path, samples: Iterable[AnnotatedSample]) -> None:
     """Replaces the dataset's shards, all or nothing. `samples` may be reading the old ones meanwhile."""
     current, fresh, previous = dataset / "shards", dataset / ".shards.new", dataset / ".shards.old"
+    if strangers := set(current.glob("[!.]*")) - set(current.glob("part-*.parquet")):
+        raise GroundsetError(
+            f"{min(strangers)} is not a shard, and would be lost. Move it, or write elsewhere."
+        )
     shutil.rmtree(fresh, ignore_errors=True)
     fresh.mkdir(parents=True)
     try:

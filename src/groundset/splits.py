@@ -74,14 +74,14 @@ class SplitLedger:
         """Gives each family of related new samples the split of its earlier relatives, or a hashed one."""
         entries = list(self._entries.values())
         families = DisjointSet(index for index, entry in enumerate(entries) if entry.split is None)
-        inherited = defaultdict(set)
+        inherited: dict[int, set[str]] = defaultdict(set)
         for new, other in _relations(entries):
-            if entries[other].split is None:
-                families.merge(new, other)
+            if settled := entries[other].split:
+                inherited[new].add(settled)
             else:
-                inherited[new].add(entries[other].split)
+                families.merge(new, other)
         for family in families.subsets():
-            splits = set().union(*(inherited[index] for index in family))
+            splits = {split for index in family for split in inherited[index]}
             if not splits:
                 split = _hashed_split(min(entries[index].group for index in family))
             else:

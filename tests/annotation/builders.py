@@ -10,7 +10,7 @@ import pyarrow.parquet as pq
 from PIL import Image
 
 from groundset.annotated import read_annotated
-from groundset.annotation.proposers import DetectionProposer, Sample
+from groundset.annotation.proposers import DetectionProposer, Proposal, Sample
 from groundset.annotation.pushing.tasks import build_task
 from groundset.schemas import SAMPLES
 
@@ -92,6 +92,15 @@ def rewording(start, end, text):
 
 def annotation(*regions, by=1, **fields):
     return {"completed_by": by, "result": list(regions), "lead_time": 4.0, **fields}
+
+
+class Denier:
+    """Proposes that nothing is in the image."""
+
+    name = "denier"
+
+    def propose(self, sample):
+        return [Proposal((), 1) for _ in sample.queries]
 
 
 def exported(row, *annotations, id=1, proposer=None, **fields):

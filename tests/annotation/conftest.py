@@ -23,7 +23,7 @@ def _no_server_of_the_developer(monkeypatch, tmp_path):
 
 @pytest.fixture(scope="session")
 def served(tmp_path_factory):
-    """The home of a real Label Studio that `groundset studio` runs, and the lines that the command printed."""
+    """The home of a real Label Studio that `groundset studio` runs, and what the command printed."""
     home = StudioHome(tmp_path_factory.mktemp("studio"))
     command = [sys.executable, "-m", "groundset", "studio", "--port", "0"]
     environment = os.environ | {"GROUNDSET_STUDIO": str(home.path)}

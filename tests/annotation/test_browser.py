@@ -207,6 +207,10 @@ def test_proposals_are_accepted_or_corrected_on_an_uploaded_image(
 
     area = annotator.page.locator(".gs-image .konvajs-content").bounding_box()
     scale = area["width"] / 480
+    whole_image_shows = area["x"] + PLACES["cyan"][0] * scale == pytest.approx(
+        annotator.patches["cyan"][0], abs=1.5
+    )
+    assert whole_image_shows
     x, y = area["x"] + 390 * scale, area["y"] + 190 * scale
     annotator.drag(x, y, x, y + 40 * scale)
     annotator.submit()

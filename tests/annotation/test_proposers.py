@@ -2,7 +2,7 @@ import msgspec
 import pytest
 
 from groundset.annotation.proposers import DetectionProposer, Sample, named_category
-from tests.annotation.builders import detection, exported, sample
+from tests.annotation.builders import Denier, detection, exported, sample
 
 
 @pytest.mark.parametrize(
@@ -39,3 +39,11 @@ def test_likely_queries_come_first():
         "the mood",
         "love",
     ]
+
+
+def test_no_absence_is_pre_filled_out_of_sight():
+    tags = [f"#tag{number:02d}" for number in range(12)]
+    task = exported(sample("1", " ".join(tags), tags), proposer=Denier())
+    assert [query.get("proposed") for query in task["data"]["groundset"]["queries"].values()] == [0] * 10 + [
+        None
+    ] * 2

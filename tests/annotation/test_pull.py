@@ -5,11 +5,11 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from groundset.annotated import read_annotated
-from groundset.annotation.proposers import Proposal
 from groundset.annotation.pulling.merging import compare_pairs, merge_votes
 from groundset.annotation.pulling.votes import Vote
 from groundset.annotation.task_data import PushedQuery
 from tests.annotation.builders import (
+    Denier,
     annotation,
     answers,
     detection,
@@ -84,12 +84,6 @@ def test_the_fate_of_a_proposal_is_recorded(origins, expected, labelled):
 
 
 def test_a_proposed_absence_can_be_accepted(labelled):
-    class Denier:
-        name = "denier"
-
-        def propose(self, sample):
-            return [Proposal((), 1)] * 2
-
     queries = labelled(annotation(ticks("q0"), rectangle("q1")), proposer=Denier())
     assert (queries[DOG].origin, queries[SOFA].origin) == ("accepted", "corrected")
 
@@ -136,6 +130,17 @@ def test_one_annotator_has_one_vote(labelled):
         annotation(rectangle("q0"), updated_at="2026-01"),
     )
     assert labelled(later, earlier)[DOG].absent
+
+
+def test_a_second_task_with_other_queries_is_not_mixed_in(pull_file, dataset, tmp_path):
+    reordered = sample("1", phrases=[SOFA, DOG], detections=[detection("couch", (0, 0, 9, 9))])
+    tasks = [
+        exported(sample("1"), annotation(ticks("q0", "q1"))),
+        exported(reordered, annotation(rectangle("q0"), by=2), id=2),
+    ]
+    pull_file(tasks, write_run(tmp_path, [sample("1")]))
+    assert [query.absent for query in answers(dataset)["1"].values()] == [True, True]
+    assert problems(dataset) == [("conflicting_task", None)]
 
 
 corners = st.tuples(st.integers(0, 30), st.integers(0, 30))

@@ -54,3 +54,11 @@ def test_a_kill_between_the_renames_loses_nothing(tmp_path):
     write_annotated(tmp_path, read_annotated(tmp_path))
     assert list(read_annotated(tmp_path)) == [expressions(7)]
     assert [path.name for path in tmp_path.iterdir()] == ["shards"]
+
+
+def test_other_files_among_the_shards_are_not_deleted(tmp_path):
+    (tmp_path / "shards").mkdir()
+    (tmp_path / "shards/mine.tar").touch()
+    with pytest.raises(GroundsetError, match=r"mine\.tar"):
+        write_annotated(tmp_path, [])
+    assert (tmp_path / "shards/mine.tar").exists()

@@ -32,9 +32,7 @@ def run(arguments: argparse.Namespace) -> None:
     unknown = sorted(Run(arguments.run).never_seen(post_ids))
     removed = remove_from_disk(arguments.run, post_ids)
     samples = remove_posts(arguments.run, post_ids)
-    print(
-        f"Removed {samples:,} samples, {removed.samples:,} annotated samples and {removed.images:,} image files."
-    )
+    print(f"Removed {samples:,} samples, {removed.samples:,} annotated ones and {removed.images:,} images.")
     for folder in removed.exports:
         print(f"Rewrote the export in {folder}.")
     for folder in removed.missing_datasets:

@@ -1,0 +1,92 @@
+import json
+
+import pytest
+
+from groundset.annotation.options import StudioOptions
+from groundset.annotation.project import find_project
+from groundset.annotation.removal import remove_from_disk, remove_from_server
+from groundset.errors import GroundsetError
+from groundset.removals import read_post_ids
+from tests.annotation.builders import annotation, answers, exported, sample, submit, ticks, write_run
+from tests.annotation.faults import faulty_proxy
+
+GONE = "at://did:plc:regret/post/1"
+
+
+def rows():
+    regretted = [
+        sample(GONE, "my regrettable dog, a cat", ["regrettable dog", "a cat"], image_index=at)
+        for at in (0, 1)
+    ]
+    return [*regretted, sample("2")]
+
+
+def files_with(content, *folders):
+    files = [path for folder in folders for path in folder.rglob("*") if path.is_file()]
+    return [path for path in files if content in path.read_bytes()]
+
+
+@pytest.mark.parametrize("shared_disk", [True, False])
+def test_a_post_leaves_the_project_the_shards_and_the_exports(
+    shared_disk, served, login, studio, project, title, groundset, monkeypatch, tmp_path
+):
+    run, dataset, release = write_run(tmp_path / "run", rows()), tmp_path / "set", tmp_path / "release"
+    image = rows()[0]["image"]["bytes"]
+    with faulty_proxy(login.url) as elsewhere:
+        if not shared_disk:
+            monkeypatch.setenv("LABEL_STUDIO_URL", elsewhere.url)
+            monkeypatch.setenv("LABEL_STUDIO_API_KEY", login.token)
+        groundset("push", run, "--studio-project", title)
+        tasks = list(project().tasks())
+        for task in tasks:
+            submit(studio, task, ticks("q1"))
+        groundset("pull", run, "--output", dataset)
+        groundset("export", dataset, "--format", "coco", "--output", release)
+        assert files_with(image, release) and files_with(b"regrettable", dataset)
+
+        assert remove_from_disk(run, {GONE}).samples == 2
+        assert remove_from_server(run, StudioOptions()) == 2
+        assert "Added 0 " in groundset("push", run)
+
+    assert [task["id"] for task in project().tasks()] == [tasks[2]["id"]]
+    assert list(answers(dataset)) == ["2"] and len(list((release / "images").iterdir())) == 1
+    assert not files_with(image, run / "studio", dataset, release, served[0].files)
+    assert not files_with(b"regret", run / "studio", dataset, release, served[0].path / "data")
+    assert [studio.serves(task["data"]["image"]) for task in tasks] == [False, False, True]
+    assert shared_disk or len(find_project(studio, project().image_store_title).uploads()) == 1
+
+
+def test_an_old_export_file_does_not_bring_a_post_back(pull_file, tmp_path):
+    tasks = [exported(row, annotation(ticks("q0")), id=number) for number, row in enumerate(rows())]
+    run = write_run(tmp_path / "run", rows())
+    pull_file(tasks, run)
+    remove_from_disk(run, {GONE})
+    pull_file(tasks, "--output", run / "annotated")
+    pull_file(tasks, run, "--output", tmp_path / "new")
+    assert list(answers(run / "annotated")) == list(answers(tmp_path / "new")) == ["2"]
+
+
+def test_a_rewritten_export_gains_no_newer_samples(pull_file, groundset, tmp_path):
+    samples = [*rows(), sample("3")]
+    tasks = [exported(row, annotation(ticks("q0")), id=number) for number, row in enumerate(samples)]
+    run = write_run(tmp_path / "run", samples)
+    pull_file(tasks[:3], run)
+    groundset("export", run, "--format", "ids", "--output", tmp_path / "release")
+    pull_file(tasks, run)
+    remove_from_disk(run, {GONE})
+    lines = [
+        line for path in (tmp_path / "release").glob("*.jsonl") for line in path.read_text().splitlines()
+    ]
+    assert [json.loads(line)["post_id"] for line in lines] == ["2"]
+
+
+def test_an_id_list_may_come_from_windows(tmp_path):
+    (tmp_path / "ids.txt").write_bytes(f"\ufeff9007199254740993\r\n\r\n {GONE} \r\n".encode())
+    assert read_post_ids(tmp_path / "ids.txt") == {"9007199254740993", GONE}
+
+
+@pytest.mark.parametrize("line", ["9.0072E+15", "12.0", '"12"', "12,deleted"])
+def test_a_mangled_id_is_refused(line, tmp_path):
+    (tmp_path / "ids.txt").write_text(f"1\n{line}\n")
+    with pytest.raises(GroundsetError, match=r"ids\.txt:2"):
+        read_post_ids(tmp_path / "ids.txt")

@@ -1,0 +1,110 @@
+"""Finds the image files of a dataset, and moves its boxes into their pixels."""
+
+import os
+from collections.abc import Iterator, Sequence
+from functools import cache
+from pathlib import Path
+from typing import BinaryIO
+
+from msgspec.structs import replace
+from PIL import ExifTags, Image
+
+from groundset.annotated import AnnotatedSample, StoredImage
+from groundset.boxes import clip
+from groundset.errors import GroundsetError
+from groundset.files import file_sha256
+from groundset.records import Box
+from groundset.training.data.naming import coco_id, flickr_id
+
+_FORMATS = ("JPEG", "PNG", "WEBP", "GIF", "BMP", "TIFF", "AVIF")
+_SUFFIXES = (".jpg", ".jpeg", ".png", ".webp", ".gif", ".bmp", ".tif", ".tiff", ".avif")
+_USUAL_FOLDERS = {
+    "coco": ("images", "train2014", "coco/train2014", "coco/images"),
+    "flickr": ("images", "flickr30k-images", "flickr30k_images", "Flicker8k_Dataset", "flickr8k/images"),
+}
+
+
+class ImageFinder:
+    def __init__(self, folders: Sequence[str]) -> None:
+        self._given = [Path(folder).resolve() for folder in folders]
+        for folder in self._given:
+            if not folder.is_dir():
+                raise GroundsetError(f"--images {folder} is not a folder.")
+        self._listing = cache(_listing)
+        self._neighbours = cache(_neighbours)
+        self._size = cache(_file_size)
+
+    def located(self, sample: AnnotatedSample, dataset: Path) -> AnnotatedSample | None:
+        """The sample pointing at its file, or None if there is none. `dataset` is the file that lists it."""
+        collection = (sample.image_id or "").partition("/")[0]
+        for folder in (*self._given, *self._neighbours(dataset, collection)):
+            listing = self._listing(folder)
+            found = listing.get(Path(sample.image.path).name) or listing.get(sample.image_id or "")
+            if not found:
+                continue
+            if len(found) > 1 and not sample.image_id:
+                raise GroundsetError(
+                    f"{dataset}: {sample.image.path} could be {found[0]} or {found[1]}. "
+                    "Name its own folder with --images."
+                )
+            digest = sample.image_sha256 or (None if sample.image_id else file_sha256(Path(found[0])))
+            sample = replace(sample, image=StoredImage(None, found[0]), image_sha256=digest)
+            return rescaled(sample, *self._size(found[0]))
+        return None
+
+
+def rescaled(sample: AnnotatedSample, width: int, height: int) -> AnnotatedSample:
+    """Scales each axis alone, as copies are often squashed. A sample of no stated size is taken as it is."""
+    across, down = width / (sample.width or width), height / (sample.height or height)
+
+    def moved(box: Box) -> Box:
+        return clip((box[0] * across, box[1] * down, box[2] * across, box[3] * down), width, height)
+
+    queries = tuple(replace(query, boxes=tuple(map(moved, query.boxes))) for query in sample.queries)
+    detections = sample.detections
+    if detections and (across, down) != (1, 1):
+        detections = tuple(replace(found, box=moved(found.box)) for found in detections)
+    return replace(sample, width=width, height=height, queries=queries, detections=detections)
+
+
+def upright_size(file: BinaryIO, name: str) -> tuple[int, int]:
+    """Reads only the header, since a full dataset has tens of thousands of images."""
+    try:
+        image = Image.open(file, formats=_FORMATS)
+        turned = image.format != "TIFF" and image.getexif().get(ExifTags.Base.Orientation) in (5, 6, 7, 8)
+    except Exception:  # decoders raise many kinds
+        raise GroundsetError(
+            f"{name} is damaged, or is not an image in one of {', '.join(_FORMATS)}."
+        ) from None
+    return (image.height, image.width) if turned else image.size
+
+
+def _file_size(path: str) -> tuple[int, int]:
+    with Path(path).open("rb") as file:
+        return upright_size(file, path)
+
+
+def _neighbours(dataset: Path, collection: str) -> list[Path]:
+    """Only a public picture is looked for further afield: a name such as 12.jpg could be anyone's."""
+    home = dataset.absolute() if dataset.is_dir() else dataset.absolute().parent
+    if collection not in _USUAL_FOLDERS:
+        return [home / "images"]
+    bases = [home, *home.parents[:2]]
+    return [base / name for base in bases for name in _USUAL_FOLDERS[collection] if (base / name).is_dir()]
+
+
+def _listing(folder: Path) -> dict[str, list[str]]:
+    """The images in and below a folder, by file name and by public id."""
+    listing: dict[str, list[str]] = {}
+    for name, path in _image_files(folder):
+        for key in filter(None, (name, coco_id(name) or flickr_id(name))):
+            listing.setdefault(key, []).append(path)
+    return listing
+
+
+def _image_files(folder: Path) -> Iterator[tuple[str, str]]:
+    for parent, folders, names in os.walk(folder, followlinks=True):
+        folders.sort()
+        yield from (
+            (name, f"{parent}{os.sep}{name}") for name in sorted(names) if name.lower().endswith(_SUFFIXES)
+        )

@@ -1,0 +1,27 @@
+"""The options that say how to read datasets."""
+
+from typing import Annotated, Literal
+
+from msgspec import Meta
+
+from groundset.options import Options
+
+NegativeKind = Literal["checked", "random", "hard"]
+
+
+class DataOptions(Options, frozen=True):
+    images: Annotated[
+        tuple[str, ...],
+        Meta(description="a folder with the datasets' images; may be repeated (default: next to each one)"),
+    ] = ()
+    instances: Annotated[
+        str | None,
+        Meta(description="COCO's instances file, for forms of RefCOCO that lack one (default: next to them)"),
+    ] = None
+    box_format: Annotated[
+        Literal["xyxy", "xywh"] | None,
+        Meta(description="how Hugging Face Parquet gives boxes, where the boxes themselves leave it open"),
+    ] = None
+    skip_missing_images: Annotated[
+        bool, Meta(description="leave out the samples whose image is not found, instead of stopping")
+    ] = False

@@ -83,6 +83,4 @@ def _checked(task: object, where: str) -> Task:
     try:
         return msgspec.convert(task, Task)
     except msgspec.ValidationError as error:
-        raise GroundsetError(
-            f"{where}: {error}. It must be in Label Studio's JSON form, not JSON-MIN."
-        ) from None
+        raise GroundsetError(f"{where}: {error}. Export the project as JSON (not JSON-MIN).") from None

@@ -3,6 +3,7 @@
 import sys
 import time
 from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from itertools import islice
 from pathlib import Path
@@ -67,8 +68,12 @@ class _Pusher:
         if self._found_at_first is None:
             self._found_at_first = len(present)
         missing = iter(tqdm(self._missing_samples(present), "Pushing", unit=" tasks", disable=None))
-        while tasks := self._next_tasks(missing, host):
-            ticket.import_tasks(tasks)
+        with ThreadPoolExecutor(1) as sender:  # the server imports one batch while we prepare the next
+            tasks = self._next_tasks(missing, host)
+            while tasks:
+                sending = sender.submit(ticket.import_tasks, tasks)
+                tasks = self._next_tasks(missing, host)
+                sending.result()
         ticket.give_back()
         return Pushed(self._title, project.url, len(present) - self._found_at_first, len(present))
 

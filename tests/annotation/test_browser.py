@@ -69,7 +69,7 @@ class Annotator:
         self.drag(*self.patches[paint])
 
     def select_words(self, words):
-        left, right, middle = self.page.locator(".gs-post .lsf-richtext__line").first.evaluate(
+        left, right, middle = self.page.locator(".gs-post .lsf-richtext__line").last.evaluate(
             """(line, words) => {
                 const range = new Range(), at = line.firstChild.data.indexOf(words);
                 range.setStart(line.firstChild, at);
@@ -154,7 +154,7 @@ def test_boxes_return_within_a_pixel_on_a_landscape_and_a_portrait_exif_photo(la
 def test_a_crowded_post_shows_as_typed_and_every_query_can_be_answered(label, groundset, tmp_path):
     odd = ["$5 bill", "$text", "<b>bold</b>", "<img src=x onerror=alert(1)>", "a & b 🎈"]
     tags = [f"#tag{number:02d}" for number in range(30)]
-    text = f"🐶 my dog chases {' '.join(tags)} {', '.join(odd)}"
+    text = f"{', '.join(odd)}\n\n🐶 my dog chases {' '.join(tags)}"
     annotator = label([sample("1", text, ["dog chases", *tags, *odd], image=encoded(painted((480, 320))))])
     page = annotator.page
 
@@ -182,7 +182,7 @@ def test_a_crowded_post_shows_as_typed_and_every_query_can_be_answered(label, gr
 
     groundset("pull", tmp_path)
     queries = answers(tmp_path / "annotated")["1"]
-    assert (queries["my dog"].start, queries["my dog"].end) == (2, 8)
+    assert (queries["my dog"].start, queries["my dog"].end) == (text.index("my dog"), text.index(" chases"))
     assert_boxes(queries["my dog"], "magenta")
     assert_boxes(queries["tag29"], "green")
     assert {name for name, query in queries.items() if query.absent} == {
@@ -219,6 +219,28 @@ def test_proposals_are_accepted_or_corrected_on_an_uploaded_image(
     dog, cat = answers(tmp_path / "annotated")["1"].values()
     assert (dog.origin, cat.origin) == ("accepted", "corrected")
     np.testing.assert_allclose(dog.boxes + cat.boxes, [(240, 20, 320, 100), (340, 180, 440, 280)], atol=1)
+
+
+def test_a_box_can_be_drawn_inside_a_proposal_and_the_proposal_deleted(label, groundset, tmp_path):
+    found = [detection("dog", (10, 10, 300, 300))]
+    row = sample(
+        "1", "a dog, a collar", ["a dog", "a collar"], image=encoded(painted((480, 320))), detections=found
+    )
+    annotator = label([row])
+    x1, y1, x2, y2 = annotator.patches["green"]
+    annotator.press("2")
+    annotator.page.keyboard.down("Control")
+    annotator.drag(x1, y1, x2, y2)
+    annotator.page.keyboard.up("Control")
+    annotator.page.mouse.click(float(x2 + 40), float(y1))
+    annotator.press("Backspace")
+    annotator.press("q")
+    annotator.submit()
+
+    groundset("pull", tmp_path)
+    dog, collar = answers(tmp_path / "annotated")["1"].values()
+    assert (dog.absent, dog.origin) == (True, "corrected")
+    assert_boxes(collar, "green")
 
 
 def test_one_key_flags_an_unusable_image(label, groundset, tmp_path):

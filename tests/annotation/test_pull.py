@@ -1,5 +1,6 @@
 import json
 
+import httpx
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
@@ -203,6 +204,26 @@ def test_a_live_project_and_its_export_give_the_same_labels(
     assert [row] == list(read_annotated(tmp_path / "other"))
     assert (row.image.bytes, row.language, row.seconds) == (rows[0]["image"]["bytes"], "en", 3)
     assert problems(dataset) == problems(tmp_path / "other") == [("skipped", None), ("draft", None)]
+
+
+def test_an_invited_annotators_work_is_pulled_too(studio, project, title, groundset, dataset, tmp_path):
+    run = write_run(tmp_path, [sample("1"), sample("2")])
+    groundset("push", run, "--studio-project", title, "--studio-annotators", 2)
+    shared, drafted = project().tasks()
+    submit(studio, shared, rectangle("q0", x=10), ticks("q1"))
+    with httpx.Client(base_url=studio.url, trust_env=False) as guest:
+        invitation = f"/user/signup/?token={studio.request('GET', 'invite')['token']}"
+        guest.get(invitation)
+        form = {"email": "guest@example.com", "password": "a long password 1", "how_find_us": "Other"}
+        guest.post(invitation, data=form | {"csrfmiddlewaretoken": guest.cookies["csrftoken"]})
+        work = {"result": [rectangle("q0", x=15), ticks("q1")]}
+        guest.post(f"/api/tasks/{shared['id']}/annotations/", json=work).raise_for_status()
+        guest.post(f"/api/tasks/{drafted['id']}/drafts", json=work).raise_for_status()
+
+    assert "100% over 2 pairs" in groundset("pull", run)
+    dog = answers(dataset)["1"][DOG]
+    assert (dog.annotators, dog.boxes) == (2, ((40, 24, 168, 144),))
+    assert problems(dataset) == [("draft", None)]
 
 
 def test_labels_outlive_a_rerun_that_drops_their_sample(studio, project, title, groundset, dataset, tmp_path):

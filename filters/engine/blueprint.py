@@ -36,6 +36,7 @@ class Shortcut:
     tolerance: float  # the relative error past which the result is not used
     float_layers: str | None = None  # a pattern of the layers that int8 must leave alone
     rewrite: Callable[[torch.nn.Module], torch.nn.Module] | None = None
+    transformer: bool = False  # whether int8 must first smooth the outliers that transformers have
 
 
 class Engine(Protocol):

@@ -10,7 +10,7 @@ import openvino as ov
 import torch
 
 from groundset.bundled_images import bundled_photo, lettered_photos
-from groundset.filters.engine.blueprint import Blueprint
+from groundset.filters.engine.blueprint import Blueprint, Shortcut
 
 
 def convert(module: torch.nn.Module, blueprint: Blueprint) -> ov.Model:
@@ -20,7 +20,7 @@ def convert(module: torch.nn.Module, blueprint: Blueprint) -> ov.Model:
         return ov.convert_model(traced, example_input=example, input=[([1, *blueprint.size, 3], ov.Type.u8)])
 
 
-def quantise(model: ov.Model, blueprint: Blueprint, float_layers: str | None) -> ov.Model:
+def quantise(model: ov.Model, blueprint: Blueprint, shortcut: Shortcut) -> ov.Model:
     """Calibrates on fixed pictures: the user's own would make one image's verdict depend on the others."""
     logging.getLogger("torch.utils.cpp_extension").setLevel(logging.ERROR)  # importing NNCF looks for CUDA
     import nncf
@@ -32,7 +32,10 @@ def quantise(model: ov.Model, blueprint: Blueprint, float_layers: str | None) ->
             model,
             nncf.Dataset(inputs),
             subset_size=len(inputs),
-            ignored_scope=nncf.IgnoredScope(patterns=[float_layers] if float_layers else []),
+            model_type=nncf.ModelType.TRANSFORMER if shortcut.transformer else None,
+            ignored_scope=nncf.IgnoredScope(
+                patterns=[shortcut.float_layers] if shortcut.float_layers else []
+            ),
             # Bias correction pulls CRAFT's peaks under its threshold.
             advanced_parameters=nncf.AdvancedQuantizationParameters(disable_bias_correction=True),
         )

@@ -43,7 +43,7 @@ class OpenVinoEngine:
             module = blueprint.build()
             model = convert(shortcut.rewrite(module) if shortcut.rewrite else module, blueprint)
             if shortcut.precision == "int8":
-                model = quantise(model, blueprint, shortcut.float_layers)
+                model = quantise(model, blueprint, shortcut)
             ov.save_model(model, folder / _NETWORK, compress_to_fp16=False)
             network = self._compile(folder, shortcut.precision)
             if mismatch := find_mismatch(blueprint, network, _original(blueprint), shortcut.tolerance):

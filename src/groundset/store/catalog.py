@@ -52,6 +52,19 @@ _DETR = _on_hub(
         "model.safetensors": "830f5e2eeaada8c8c8281779dcc8ab12833972eb8514ed0a35be6c1d4420ad81",
     },
 )
+_OWL_VIT = _on_hub(
+    "google/owlvit-base-patch32",
+    "cbc355fb364588351c5d51c7f74465e8e7ec6f72",
+    {
+        "config.json": "b5934e0d2933194b8a85f93674e577feaa1a1ba2dc1d143b2d5e5305ff7a9d7c",
+        "preprocessor_config.json": "2010d320cd2c68a8bb1de69aaa8f89daf173ef17cc22a30e4baf44b2f0e9bb6e",
+        "tokenizer_config.json": "da35aceebeda2adf44094a5867940b09379323b9390fa9197b57044e106bfb6e",
+        "special_tokens_map.json": "f118ab3a983206e4f32583448de6bd6aae4ee21869135cef1f5848a753cdaab6",
+        "vocab.json": "e089ad92ba36837a0d31433e555c8f45fe601ab5c221d4f607ded32d9f7a4349",
+        "merges.txt": "9fd691f7c8039210e0fced15865466c65820d09b63988b0174bfe25de299051a",
+        "model.safetensors": "4dbe0399f0b7d7c8dddf1535a98769cc30743bebc877aea681998c8d984ce52b",
+    },
+)
 _YOLO = Asset(
     "yolo26n.pt",
     "9b09cc8bf347f0fc8a5f7657480587f25db09b34bf33b0652110fb03a8ad4fef",
@@ -108,6 +121,7 @@ CATALOG = {
     "craft_mlt_25k.pth": Entry("MIT", (_CRAFT,)),
     "facebook/detr-resnet-50": Entry("Apache-2.0", _DETR),
     "PP-OCRv6_det_small.onnx": Entry("Apache-2.0", (_PP_OCR,)),
+    "google/owlvit-base-patch32": Entry("Apache-2.0", _OWL_VIT),
     "en_core_web_sm": Entry("MIT", (_SPACY,)),
     "wordnet": Entry("WordNet 3.0", (_WORDNET,)),
 }

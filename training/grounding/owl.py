@@ -1,0 +1,93 @@
+"""OWL-ViT's two towers, as the region model and the fine-tuned detector both use them."""
+
+import json
+from collections.abc import Sequence
+from pathlib import Path
+
+import numpy as np
+import torch
+import transformers
+from PIL import Image
+from torch import Tensor, nn
+from torchvision.ops import box_convert
+
+from groundset.filters.models.pixel_input import PixelInput
+from groundset.training.grounding.pretrained import load_model, load_pretrained
+
+OWL_FILES = (
+    "config.json",
+    "preprocessor_config.json",
+    "tokenizer_config.json",
+    "vocab.json",
+    "merges.txt",
+    "model.safetensors",
+)
+MAX_TOKENS = 16  # all that its text tower has positions for
+
+
+def load_owl(folder: Path) -> transformers.OwlViTForObjectDetection:
+    return load_model(transformers.OwlViTForObjectDetection, folder)
+
+
+def square_pixels(image: Image.Image, side: int) -> np.ndarray:
+    """OWL-ViT squashes an image, so its boxes are shares of the width and the height."""
+    return np.array(image.resize((side, side), Image.Resampling.BICUBIC, reducing_gap=3))
+
+
+def with_pixel_input(network: nn.Module, folder: Path) -> PixelInput:
+    recipe = json.loads((folder / "preprocessor_config.json").read_bytes())
+    return PixelInput(network, recipe["image_mean"], recipe["image_std"])
+
+
+class ImageTower(nn.Module):
+    """Gives each patch a feature vector and a box, for images of `side` pixels."""
+
+    box_bias: Tensor
+
+    def __init__(self, owl: transformers.OwlViTForObjectDetection, side: int) -> None:
+        super().__init__()
+        self.vision, self.norm, self.box_head = owl.owlvit.vision_model, owl.layer_norm, owl.box_head
+        embeddings = self.vision.embeddings
+        patches = side // embeddings.patch_size
+        with torch.no_grad():  # once here, not for every image
+            like = torch.empty(1, patches**2 + 1, embeddings.embed_dim)
+            self.positions = nn.Parameter(embeddings.interpolate_pos_encoding(like, side, side).clone())
+        del embeddings.position_embedding
+        self.register_buffer("box_bias", owl.compute_box_bias(patches, patches), persistent=False)
+
+    def forward(self, pixels: Tensor) -> tuple[Tensor, Tensor]:
+        vision = self.vision
+        patches = vision.embeddings.patch_embedding(pixels).flatten(2).transpose(1, 2)
+        whole = vision.embeddings.class_embedding.expand(len(patches), 1, -1)
+        tokens = vision.pre_layernorm(torch.cat([whole, patches], 1) + self.positions)
+        tokens = vision.post_layernorm(vision.encoder(inputs_embeds=tokens).last_hidden_state)
+        features = self.norm(tokens[:, 1:] * tokens[:, :1])
+        centred = (self.box_head(features) + self.box_bias).sigmoid()
+        return features, box_convert(centred, "cxcywh", "xyxy").clamp(0, 1)
+
+
+class TextTower(nn.Module):
+    def __init__(self, owl: transformers.OwlViTForObjectDetection, folder: Path) -> None:
+        super().__init__()
+        self.text, self.projection = owl.owlvit.text_model, owl.owlvit.text_projection
+        self.tokenizer = load_pretrained(transformers.AutoTokenizer, folder)
+
+    def forward(self, phrases: Sequence[str]) -> tuple[Tensor, Tensor]:
+        """Each token's vector in the space of the class head, and how many tokens each phrase has.
+
+        The tower reads from left to right, so the last token stands for the phrase.
+        """
+        tokens = self.tokenizer(
+            list(phrases),
+            padding=True,
+            truncation=True,
+            max_length=MAX_TOKENS,
+            split_special_tokens=True,
+            return_tensors="pt",
+        ).to(self.projection.weight.device)
+        states = self.text(input_ids=tokens.input_ids, attention_mask=tokens.attention_mask).last_hidden_state
+        return self.projection(states), tokens.attention_mask.sum(1)
+
+    def phrase_vectors(self, phrases: Sequence[str]) -> Tensor:
+        tokens, lengths = self(phrases)
+        return tokens[torch.arange(len(tokens)), lengths - 1]

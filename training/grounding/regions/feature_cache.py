@@ -1,0 +1,54 @@
+"""Keeps each image's proposals on disk, so that the frozen detector sees an image once."""
+
+import hashlib
+from collections.abc import Callable, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+import numpy as np
+import platformdirs
+from PIL import Image
+from safetensors import SafetensorError
+from safetensors.numpy import load_file, save
+from tqdm import tqdm
+
+from groundset.annotated import AnnotatedSample
+from groundset.files import write_atomically
+from groundset.training.data.pictures import image_bytes, open_image
+
+FORMAT_VERSION = 1
+
+
+class FeatureCache:
+    """A file for each image, named by the hash of its bytes. `recipe` is all else that its rows depend on."""
+
+    def __init__(self, recipe: tuple[str, ...], compute: Callable[[Image.Image], np.ndarray]) -> None:
+        name = f"v{FORMAT_VERSION}-{hashlib.sha256(repr(recipe).encode()).hexdigest()[:16]}"
+        self.folder = platformdirs.user_cache_path("groundset") / "features" / name
+        self._compute = compute
+
+    def fill(self, samples: Sequence[AnnotatedSample], workers: int) -> None:
+        missing = {path: sample for sample in samples if not (path := self._path(sample)).exists()}
+        pool = ThreadPoolExecutor(workers)
+        try:
+            stored = pool.map(self._store, missing, missing.values())
+            for _ in tqdm(stored, "Features", len(missing), unit="image", disable=None if missing else True):
+                pass
+        finally:
+            pool.shutdown(cancel_futures=True)
+
+    def __getitem__(self, sample: AnnotatedSample) -> np.ndarray:
+        path = self._path(sample)
+        try:
+            return load_file(path)["rows"]
+        except (FileNotFoundError, SafetensorError):
+            self._store(path, sample)
+            return load_file(path)["rows"]
+
+    def _store(self, path: Path, sample: AnnotatedSample) -> None:
+        write_atomically(path, save({"rows": self._compute(open_image(sample)).astype(np.float16)}))
+
+    def _path(self, sample: AnnotatedSample) -> Path:
+        # Not the image's public id: copies of different sizes share that.
+        digest = hashlib.sha256(image_bytes(sample)).hexdigest()
+        return self.folder / digest[:2] / f"{digest}.safetensors"

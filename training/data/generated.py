@@ -1,0 +1,132 @@
+"""More to train on: expressions made from COCO's instance boxes, each true of its boxes and of no others."""
+
+import random
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+
+from msgspec.structs import replace
+from PIL import Image
+
+from groundset.annotated import AnnotatedQuery, AnnotatedSample
+from groundset.boxes import area
+from groundset.records import Box
+from groundset.training.data.absence import lists_every_instance
+from groundset.training.data.colours import COLOURS, Patch
+from groundset.training.data.pictures import image_key, open_image
+
+_Description = tuple[tuple[str, ...], Sequence[Box]]  # wordings with a {} for the noun, and their boxes
+
+_PER_IMAGE = 8
+_MOST_INSTANCES = 6  # COCO stops boxing them one by one where there are many
+_SMALLEST = 0.01  # of the image
+_APART = 0.15  # of the image's side, between centres
+_SIZE_RATIO = 2
+
+
+def with_generated_expressions(samples: Sequence[AnnotatedSample], seed: int = 0) -> list[AnnotatedSample]:
+    """Adds to one training sample of each COCO picture, and leaves the others as they are."""
+    done = {
+        image_key(sample)
+        for sample in samples
+        if any(query.origin == "generated" and query.boxes for query in sample.queries)
+    }
+    extended = []
+    for sample in samples:
+        if sample.split == "train" and lists_every_instance(sample) and image_key(sample) not in done:
+            done.add(image_key(sample))
+            chance = random.Random(f"{seed}/{image_key(sample)}")
+            queries = list(_expressions(sample, chance))
+            chosen = chance.sample(queries, min(len(queries), _PER_IMAGE))
+            sample = replace(sample, queries=(*sample.queries, *chosen))
+        extended.append(sample)
+    return extended
+
+
+def _expressions(sample: AnnotatedSample, chance: random.Random) -> Iterator[AnnotatedQuery]:
+    instances = defaultdict(list)
+    for found in sample.detections or ():
+        instances[found.label].append(found.box)
+    image = open_image(sample)
+    for category, boxes in instances.items():
+        if len(boxes) > _MOST_INSTANCES:
+            continue
+        for wordings, targets in (
+            *_by_category(boxes),
+            *_by_position(boxes, image.size),
+            *_by_size(boxes),
+            *_by_colour(boxes, category, image),
+        ):
+            if min(map(area, targets)) >= _SMALLEST * sample.width * sample.height:
+                text = chance.choice(("", "the ")) + chance.choice(wordings).format(category)
+                yield AnnotatedQuery(
+                    text=text, boxes=tuple(targets), absent=False, origin="generated", category=category
+                )
+
+
+def _by_category(boxes: list[Box]) -> Iterator[_Description]:
+    if len(boxes) == 1:
+        yield ("{}",), boxes
+
+
+def _by_position(boxes: list[Box], size: tuple[int, int]) -> Iterator[_Description]:
+    if len(boxes) < 2:
+        return
+    row, gaps = _in_order(boxes, 0, size[0])
+    if gaps[0]:
+        yield ("left {}", "{} on the left", "leftmost {}"), row[:1]
+    if gaps[-1]:
+        yield ("right {}", "{} on the right", "rightmost {}"), row[-1:]
+    if len(row) == 3 and all(gaps):
+        yield ("middle {}", "{} in the middle"), row[1:2]
+    if len(row) > 3 and all(gaps[:2]):
+        yield ("second {} from the left",), row[1:2]
+    if len(row) > 3 and all(gaps[-2:]):
+        yield ("second {} from the right",), row[-2:-1]
+    column, gaps = _in_order(boxes, 1, size[1])
+    if gaps[0]:
+        yield ("top {}", "{} at the top"), column[:1]
+    if gaps[-1]:
+        yield ("bottom {}", "{} at the bottom"), column[-1:]
+
+
+def _in_order(boxes: list[Box], axis: int, length: int) -> tuple[list[Box], list[bool]]:
+    """The boxes along an axis, and whether each is clearly before the next: by its centre and both edges."""
+    ordered = sorted(boxes, key=lambda box: box[axis] + box[axis + 2])
+    gaps = []
+    for before, after in zip(ordered, ordered[1:], strict=False):
+        steps = after[axis] - before[axis], after[axis + 2] - before[axis + 2]
+        gaps.append(min(steps) > 0 and sum(steps) / 2 >= _APART * length)
+    return ordered, gaps
+
+
+def _by_size(boxes: list[Box]) -> Iterator[_Description]:
+    if len(boxes) < 2:
+        return
+    ordered = sorted(boxes, key=area)
+    if area(ordered[-1]) >= _SIZE_RATIO * area(ordered[-2]):
+        yield ("biggest {}", "largest {}"), ordered[-1:]
+    if area(ordered[1]) >= _SIZE_RATIO * area(ordered[0]):
+        yield ("smallest {}",), ordered[:1]
+
+
+def _by_colour(boxes: list[Box], category: str, image: Image.Image) -> Iterator[_Description]:
+    if category in (
+        "bowl",
+        "dining table",
+        "orange",
+    ):  # the middle shows what is in or on it, or the name says
+        return
+    patches = [Patch(image, _middle(box)) for box in boxes]
+    for colour in COLOURS:
+        candidates = [index for index, patch in enumerate(patches) if patch.perhaps(colour) > 0.2]
+        if len(candidates) == 1 and patches[candidates[0]].surely(colour) >= 0.5:
+            if category != "person":
+                yield (f"{colour} {{}}",), [boxes[candidates[0]]]
+            elif colour not in ("brown", "orange"):  # which could be skin
+                yield (f"{{}} in {colour}", f"{{}} wearing {colour}"), [boxes[candidates[0]]]
+
+
+def _middle(box: Box) -> Box:
+    """The part of a box least likely to be background, a little above the centre, where a shirt is."""
+    width, height = box[2] - box[0], box[3] - box[1]
+    return box[0] + 0.25 * width, box[1] + 0.25 * height, box[2] - 0.25 * width, box[3] - 0.35 * height

@@ -23,6 +23,7 @@ _NOTICE_ADDRESS = re.compile(
 class Placeholders:
     def __init__(self, options: DownloadOptions) -> None:
         self._names = _KNOWN | {_sha256_of(given): given for given in options.placeholders}
+        self.hashes = sorted(self._names)
 
     def check(self, sha256: str) -> None:
         if sha256 in self._names:

@@ -24,8 +24,8 @@ def flag(name: str) -> str:
     return "--" + name.replace("_", "-")
 
 
-def add_flags(parser: argparse._ActionsContainer, group: type[Options]) -> None:
-    """Adds a flag for each field. One that is not given parses to None, so that other sources can fill it."""
+def add_flags(parser: argparse._ActionsContainer, group: type[Options], *, underscores: bool = False) -> None:
+    """Adds a flag for each field. One that is not given parses to None, so that a file can fill it."""
     info = inspect.type_info(group)
     assert isinstance(info, inspect.StructType)
     for field in info.fields:
@@ -33,9 +33,8 @@ def add_flags(parser: argparse._ActionsContainer, group: type[Options]) -> None:
         description = field.type.extra_json_schema["description"]
         if field.default not in (None, ()) and field.default is not False:
             description += f" (default: {field.default})"
-        parser.add_argument(
-            flag(field.name), help=description.replace("%", "%%"), **_parsing(field.type.type)
-        )
+        spellings = dict.fromkeys([flag(field.name), f"--{field.name}" if underscores else flag(field.name)])
+        parser.add_argument(*spellings, help=description.replace("%", "%%"), **_parsing(field.type.type))
 
 
 def _parsing(kind: inspect.Type) -> dict[str, Any]:

@@ -9,9 +9,10 @@ import importlib
 import sys
 from collections.abc import Sequence
 
+from groundset.cli.messages import show_messages
 from groundset.errors import GroundsetError
 
-COMMANDS: list[str] = ["crawl", "studio", "push", "pull", "export", "remove"]
+COMMANDS = ["demo", "curate", "crawl", "studio", "push", "pull", "export", "remove", "models"]
 
 
 def build_parser() -> argparse.ArgumentParser:
@@ -33,6 +34,7 @@ def build_parser() -> argparse.ArgumentParser:
 
 def main(argv: Sequence[str] | None = None) -> int:
     arguments = build_parser().parse_args(argv)
+    show_messages()
     try:
         arguments.run_command(arguments)
     except (GroundsetError, OSError) as error:

@@ -118,5 +118,5 @@ def _relations(entries: list[_Entry]) -> Iterator[tuple[int, int]]:
 
 
 def _hashed_split(key: str) -> str:
-    position = int.from_bytes(hashlib.sha256(key.encode()).digest()[:6]) / 2**48
+    position = int.from_bytes(hashlib.sha256(f"split/{key}".encode()).digest()[:6]) / 2**48
     return list(SHARES)[np.searchsorted(np.cumsum(list(SHARES.values())), position)]

@@ -5,6 +5,7 @@ import pytest
 from groundset.annotation.options import StudioOptions
 from groundset.annotation.project import find_project
 from groundset.annotation.removal import remove_from_disk, remove_from_server
+from groundset.annotation.runs import Run
 from groundset.errors import GroundsetError
 from groundset.removals import read_post_ids
 from tests.annotation.builders import annotation, answers, exported, sample, submit, ticks, write_run
@@ -90,3 +91,22 @@ def test_a_mangled_id_is_refused(line, tmp_path):
     (tmp_path / "ids.txt").write_text(f"1\n{line}\n")
     with pytest.raises(GroundsetError, match=r"ids\.txt:2"):
         read_post_ids(tmp_path / "ids.txt")
+
+
+def test_the_command_purges_a_curated_run_and_waits_for_a_stopped_server(
+    project, title, groundset, monkeypatch, tmp_path
+):
+    run = tmp_path / "run"
+    groundset("demo", "--output", run)
+    groundset("push", run, "--studio-project", title)
+    first, *others = (row["post_id"] for row in Run(run).samples())
+    (tmp_path / "ids.txt").write_text(f"{first}\nmistyped\n")
+
+    with monkeypatch.context() as stopped:
+        stopped.setenv("GROUNDSET_STUDIO", str(tmp_path / "stopped"))
+        printed = groundset("remove", run, "--posts", tmp_path / "ids.txt", status=1)
+    assert "Removed 1 samples" in printed and "'mistyped'" in printed and "still in Label Studio" in printed
+    assert [row["post_id"] for row in Run(run).samples()] == others
+
+    assert "Deleted 1 tasks" in groundset("remove", run, "--post", first)
+    assert [task["data"]["groundset"]["post_id"] for task in project().tasks()] == others

@@ -3,6 +3,7 @@
 import random
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
+from itertools import pairwise
 
 from msgspec.structs import replace
 from PIL import Image
@@ -93,7 +94,7 @@ def _in_order(boxes: list[Box], axis: int, length: int) -> tuple[list[Box], list
     """The boxes along an axis, and whether each is clearly before the next: by its centre and both edges."""
     ordered = sorted(boxes, key=lambda box: box[axis] + box[axis + 2])
     gaps = []
-    for before, after in zip(ordered, ordered[1:], strict=False):
+    for before, after in pairwise(ordered):
         steps = after[axis] - before[axis], after[axis + 2] - before[axis + 2]
         gaps.append(min(steps) > 0 and sum(steps) / 2 >= _APART * length)
     return ordered, gaps

@@ -14,8 +14,9 @@ from groundset.boxes import clip
 from groundset.errors import GroundsetError
 from groundset.files import file_sha256
 from groundset.records import Box
-from groundset.training.data.naming import coco_id, flickr_id
+from groundset.training.data.naming import coco_id, flickr_id, home_folder
 
+_SLACK = 2
 _FORMATS = ("JPEG", "PNG", "WEBP", "GIF", "BMP", "TIFF", "AVIF")
 _SUFFIXES = (".jpg", ".jpeg", ".png", ".webp", ".gif", ".bmp", ".tif", ".tiff", ".avif")
 _USUAL_FOLDERS = {
@@ -33,6 +34,7 @@ class ImageFinder:
         self._listing = cache(_listing)
         self._neighbours = cache(_neighbours)
         self._size = cache(_file_size)
+        self._digest = cache(file_sha256)
 
     def located(self, sample: AnnotatedSample, dataset: Path) -> AnnotatedSample | None:
         """The sample pointing at its file, or None if there is none. `dataset` is the file that lists it."""
@@ -47,9 +49,17 @@ class ImageFinder:
                     f"{dataset}: {sample.image.path} could be {found[0]} or {found[1]}. "
                     "Name its own folder with --images."
                 )
-            digest = sample.image_sha256 or (None if sample.image_id else file_sha256(Path(found[0])))
+            digest = None if sample.image_id else self._digest(Path(found[0]))
             sample = replace(sample, image=StoredImage(None, found[0]), image_sha256=digest)
-            return rescaled(sample, *self._size(found[0]))
+            width, height = self._size(found[0])
+            if not sample.width and not all(
+                fits(box, width, height) for q in sample.queries for box in q.boxes
+            ):
+                raise GroundsetError(
+                    f"{dataset} gives no image sizes, and its boxes do not fit {found[0]}. "
+                    "Name a folder of the full-size images with --images."
+                )
+            return rescaled(sample, width, height)
         return None
 
 
@@ -65,6 +75,11 @@ def rescaled(sample: AnnotatedSample, width: int, height: int) -> AnnotatedSampl
     if detections and (across, down) != (1, 1):
         detections = tuple(replace(found, box=moved(found.box)) for found in detections)
     return replace(sample, width=width, height=height, queries=queries, detections=detections)
+
+
+def fits(box: Box, width: float, height: float) -> bool:
+    """Published boxes overshoot by a pixel or so."""
+    return -_SLACK <= box[0] < box[2] <= width + _SLACK and -_SLACK <= box[1] < box[3] <= height + _SLACK
 
 
 def upright_size(file: BinaryIO, name: str) -> tuple[int, int]:
@@ -86,7 +101,7 @@ def _file_size(path: str) -> tuple[int, int]:
 
 def _neighbours(dataset: Path, collection: str) -> list[Path]:
     """Only a public picture is looked for further afield: a name such as 12.jpg could be anyone's."""
-    home = dataset.absolute() if dataset.is_dir() else dataset.absolute().parent
+    home = home_folder(dataset)
     if collection not in _USUAL_FOLDERS:
         return [home / "images"]
     bases = [home, *home.parents[:2]]

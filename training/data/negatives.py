@@ -57,7 +57,7 @@ def mix(
 
 
 def _pool(scene: Scene) -> tuple[str, str]:
-    """testA and testB lend each other phrases: all of testA's are about people, and all its images have some."""
+    """testA and testB lend each other phrases: testA's are all about people, whom all its images show."""
     return scene.sample.source, re.sub(r"(?<=^test)[AB]$", "", scene.sample.split or "")
 
 
@@ -65,7 +65,7 @@ def _require_instances(group: list[Scene], kind: NegativeKind) -> None:
     for scene in group:
         if is_coco(scene.sample) and not scene.complete:
             raise GroundsetError(
-                f"{kind.capitalize()} negatives need to know what is in {scene.key} of {scene.sample.source}. "
+                f"{kind.capitalize()} negatives need the objects of {scene.key} in {scene.sample.source}. "
                 "Name COCO's instances_train2014.json with --instances, or pass --negatives random."
             )
 

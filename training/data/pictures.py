@@ -45,7 +45,7 @@ def with_image_bytes(sample: AnnotatedSample) -> AnnotatedSample:
 
 
 def parquet_row(file: Path, group: int, row: int) -> StoredImage:
-    return StoredImage(None, f"{file.resolve()}#group={group}&row={row}")
+    return StoredImage(None, f"{file.absolute()}#group={group}&row={row}")
 
 
 def is_parquet_row(image: StoredImage) -> bool:

@@ -6,21 +6,20 @@ from itertools import pairwise
 from groundset.categories import COCO_SYNSETS
 from groundset.training.data.colours import COLOURS
 
-_NEGATIONS = frozenset("no not non without isn isnt aren t".split())
+_NEGATIONS = frozenset(["no", "not", "non", "without", "isn", "isnt", "aren", "t"])
 # A phrase of these words alone, such as "the big one on the left", fits something in any picture.
-_VAGUE = frozenset(
-    """
+_VAGUE_WORDS = """
     a an the this that these those it its his her their some any other another one ones two three four both
-    all and or but of on in at to from with by for is are us me you we can see only just very most more
-    left right top bottom middle center centre front back rear side corner edge end far near upper lower up
-    down behind above below under next between leftmost rightmost closest closer nearest nearer farthest
-    furthest farther further close foreground background first second third last 1st 2nd 3rd row area
-    big bigger biggest large larger largest small smaller smallest little tall taller tallest short shorter
-    shortest long dark darker darkest light lighter lightest bright grey colored color full whole half part
-    partial partially partly piece visible hidden blurry cut off showing shown facing camera picture pic image
-    photo screen thing things object objects item items something stuff
-    """.split()
-) | {*COLOURS, *_NEGATIONS}
+    all and or but of on in at to from with by for is are us me you we can see only just very most more left
+    right top bottom middle center centre front back rear side corner edge end far near upper lower up down
+    behind above below under next between leftmost rightmost closest closer nearest nearer farthest furthest
+    farther further close foreground background first second third last 1st 2nd 3rd row area big bigger
+    biggest large larger largest small smaller smallest little tall taller tallest short shorter shortest
+    long dark darker darkest light lighter lightest bright grey colored color full whole half part partial
+    partially partly piece visible hidden blurry cut off showing shown facing camera picture pic image photo
+    screen thing things object objects item items something stuff
+"""
+_VAGUE = {*_VAGUE_WORDS.split(), *COLOURS, *_NEGATIONS}
 
 
 def words(text: str) -> list[str]:

@@ -14,7 +14,7 @@ from groundset.errors import GroundsetError
 from groundset.records import Box, Detection
 from groundset.training.data.formats.building import imported_query, imported_sample
 from groundset.training.data.formats.parsing import decoded, read_text
-from groundset.training.data.naming import flickr_id
+from groundset.training.data.naming import flickr_id, home_folder
 
 SOURCE = "flickr30k_entities"
 
@@ -109,7 +109,7 @@ def _files(path: Path) -> Iterator[tuple[str, bytes]]:
 
 
 def _splits(path: Path, image_folders: tuple[str, ...]) -> dict[str | None, str]:
-    home = path.absolute() if path.is_dir() else path.absolute().parent
+    home = home_folder(path)
     near_images = (base for name in image_folders for base in (Path(name), Path(name).absolute().parent))
     for folder in (home, home.parent, *near_images, home.parent / "flickr8k", home.parent / "Flickr8k_text"):
         for lists in _LISTS:

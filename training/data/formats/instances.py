@@ -1,6 +1,7 @@
 """COCO's instances file: every object of the 80 categories in each image."""
 
 from collections import defaultdict
+from collections.abc import Iterable
 from pathlib import Path
 
 from msgspec import Struct
@@ -12,9 +13,10 @@ from groundset.errors import GroundsetError
 from groundset.records import Detection
 from groundset.training.data.formats.building import Side, Xywh, from_xywh
 from groundset.training.data.formats.parsing import read_json
-from groundset.training.data.naming import coco_id
+from groundset.training.data.naming import coco_id, home_folder
 
-_SAME_BOX = 0.9
+SAME_BOX = 0.9
+NO_TARGET = -1  # gRefCOCO's id for the box and the category of an absent query
 
 
 class CocoImage(Struct):
@@ -25,6 +27,9 @@ class CocoImage(Struct):
     sample_id: str | None = None  # this and the next two are in our own exports
     text: str | None = None
     post_id: str | None = None
+
+    def post_fields(self) -> dict[str, str | None]:
+        return {"sample_id": self.sample_id, "text": self.text, "post_id": self.post_id}
 
 
 class CocoBox(Struct):
@@ -51,7 +56,7 @@ class Instances:
         file = read_json(path, _File)
         self.path = path
         self._images = {image.id: image for image in file.images}
-        self._public = {coco_id(image.file_name): image for image in file.images}
+        self._public = {coco_id(image.file_name): image for image in file.images if not image.sample_id}
         self._names = {category.id: category.name for category in file.categories}
         self._boxes = {box.id: box for box in file.annotations}
         self._by_image = defaultdict(list)
@@ -87,9 +92,16 @@ class Instances:
         return replace(sample, detections=tuple(detections), queries=queries)
 
 
+def shared_category(labels: Iterable[str | None]) -> str | None:
+    """The one category of a query's boxes. Our exports call everything "object", which says nothing."""
+    distinct = set(labels) - {"object"}
+    return distinct.pop() if len(distinct) == 1 else None
+
+
 def nearby_instances(dataset: Path) -> Path | None:
+    home = home_folder(dataset)
     names = ("instances.json", "instances_train2014.json", "annotations/instances_train2014.json")
-    candidates = (folder / name for folder in dataset.absolute().parents[:3] for name in names)
+    candidates = (folder / name for folder in (home, *home.parents[:2]) for name in names)
     return next((path for path in candidates if path.is_file()), None)
 
 
@@ -97,4 +109,4 @@ def _with_category(query: AnnotatedQuery, detections: list[Detection]) -> Annota
     if query.category or query.absent or not detections:
         return query
     closest = max(detections, key=lambda found: iou(found.box, query.boxes[0]))
-    return replace(query, category=closest.label) if iou(closest.box, query.boxes[0]) >= _SAME_BOX else query
+    return replace(query, category=closest.label) if iou(closest.box, query.boxes[0]) >= SAME_BOX else query

@@ -1,14 +1,17 @@
 """From files to typed records, with errors that name the file and the record."""
 
 import json
-import pickle
 from collections.abc import Iterator
+from itertools import count
 from pathlib import Path
 from typing import Any, TypeVar
 
 import msgspec
+import pyarrow.parquet as pq
 
+from groundset.annotated import StoredImage
 from groundset.errors import GroundsetError
+from groundset.training.data.pictures import parquet_row
 
 T = TypeVar("T")
 
@@ -25,6 +28,7 @@ def decoded(data: bytes, where: object) -> str:
 
 
 def read_json(path: Path, kind: type[T]) -> T:
+    """Builds only the fields of `kind`, which spares the memory that COCO's masks would take."""
     try:
         return msgspec.json.decode(read_text(path), type=kind, strict=False)
     except msgspec.DecodeError as error:
@@ -48,15 +52,11 @@ def typed(value: Any, kind: type[T], where: str) -> T:
         raise GroundsetError(f"{where}: {error}") from None
 
 
-class _PlainUnpickler(pickle.Unpickler):
-    def find_class(self, module: str, name: str) -> Any:
-        raise pickle.UnpicklingError(f"it asks for {module}.{name}, and only plain data is safe to load")
-
-
-def read_pickle(path: Path) -> Any:
-    """Lists, dicts, strings and numbers only: a pickle that names any class or function could run code."""
-    with path.open("rb") as file:
-        try:
-            return _PlainUnpickler(file, encoding="utf-8").load()
-        except Exception as error:  # a damaged pickle raises many kinds
-            raise GroundsetError(f"{path} cannot be read as a pickle: {error}") from None
+def parquet_rows(
+    path: Path, table: pq.ParquetFile, columns: list[str] | None = None
+) -> Iterator[tuple[str, dict[str, Any], StoredImage]]:
+    """Each row's place, its values, and the way back to its image."""
+    numbers = count(1)
+    for group in range(table.num_row_groups):
+        for index, row in enumerate(table.read_row_group(group, columns).to_pylist()):
+            yield f"{path}, row {next(numbers)}", row, parquet_row(path, group, index)

@@ -1,27 +1,30 @@
-"""Expressions that point into an instances file: RefCOCO's pickle, gRefCOCO's JSON, and `refs.jsonl`."""
+"""The RefCOCO family as lists of records: its own pickle, gRefCOCO's JSON, MiniGPT-4's, and `refs.jsonl`."""
 
 from typing import Any
 
 from msgspec import Struct
 
 from groundset.annotated import AnnotatedSample
-from groundset.training.data.formats.building import Xywh, from_xywh, imported_query, imported_sample
-from groundset.training.data.formats.instances import Instances
+from groundset.training.data.formats.building import Side, Xywh, from_xywh, imported_query, imported_sample
+from groundset.training.data.formats.instances import NO_TARGET, Instances, shared_category
 from groundset.training.data.formats.parsing import typed
 
-_NO_TARGET = -1
 
+class Sentence(Struct):
+    sent: str = ""
+    raw: str = ""
 
-class _Sentence(Struct):
-    sent: str
-    raw: str | None = None
+    @property
+    def text(self) -> str:
+        """Published figures are on the cleaned form."""
+        return self.sent or self.raw
 
 
 class _Ref(Struct):
     image_id: int
     split: str
     ann_id: int | list[int]
-    sentences: list[_Sentence]
+    sentences: list[Sentence]
 
 
 class _Line(Struct):
@@ -33,19 +36,22 @@ class _Line(Struct):
     category: str | None = None
 
 
+class _MiniGpt4Row(Struct):
+    img_id: str
+    sents: str
+    bbox: Xywh
+    width: Side
+    height: Side
+
+
 def ref_sample(where: str, record: Any, source: str, instances: Instances) -> AnnotatedSample:
     ref = typed(record, _Ref, where)
     image = instances.image(ref.image_id, where)
     box_ids = ref.ann_id if isinstance(ref.ann_id, list) else [ref.ann_id]
-    targets = [instances.instance(box_id, image, where) for box_id in box_ids if box_id != _NO_TARGET]
-    labels = {target.label for target in targets} - {"object"}  # our exports have that one category
-    category = labels.pop() if len(labels) == 1 else None
-    queries = [
-        imported_query(text, (target.box for target in targets), category=category)
-        for sentence in ref.sentences
-        # Other work reads `sent`, which is cleaned. In our exports that would lose the case.
-        if (text := (image.sample_id and sentence.raw) or sentence.sent or sentence.raw)
-    ]
+    targets = [instances.instance(box_id, image, where) for box_id in box_ids if box_id != NO_TARGET]
+    category = shared_category(target.label for target in targets)
+    texts = (sentence.raw if image.sample_id else sentence.text for sentence in ref.sentences)
+    queries = (imported_query(text, (target.box for target in targets), category=category) for text in texts)
     return imported_sample(
         where,
         "posts" if image.sample_id else source,
@@ -53,10 +59,15 @@ def ref_sample(where: str, record: Any, source: str, instances: Instances) -> An
         image.file_name,
         (image.width, image.height),
         queries,
-        sample_id=image.sample_id,
-        text=image.text,
-        post_id=image.post_id,
+        **image.post_fields(),
     )
+
+
+def minigpt4_sample(where: str, record: Any, source: str, split: str) -> AnnotatedSample:
+    row = typed(record, _MiniGpt4Row, where)
+    file_name = row.img_id.rpartition("_")[0] + ".jpg"  # the last part counts the image's objects
+    query = imported_query(row.sents, [from_xywh(row.bbox)])
+    return imported_sample(where, source, split, file_name, (row.width, row.height), [query])
 
 
 def line_sample(where: str, record: Any, instances: Instances) -> AnnotatedSample:

@@ -8,18 +8,14 @@ from msgspec.structs import replace
 
 from groundset.annotated import ANNOTATED, AnnotatedSample
 from groundset.schemas import open_shard
-from groundset.training.data.formats.parsing import typed
-from groundset.training.data.pictures import parquet_row
+from groundset.training.data.formats.parsing import parquet_rows, typed
 
 
 def read_shard(path: Path) -> Iterator[AnnotatedSample]:
-    number = 0
     with open_shard(path, ANNOTATED) as shard:
-        for group in range(shard.num_row_groups):
-            for index, row in enumerate(shard.read_row_group(group).to_pylist()):
-                number += 1
-                sample = typed(row, AnnotatedSample, f"{path}, row {number}")
-                if data := sample.image.bytes:
-                    digest = sample.image_sha256 or hashlib.sha256(data).hexdigest()
-                    sample = replace(sample, image=parquet_row(path, group, index), image_sha256=digest)
-                yield sample
+        for where, row, place in parquet_rows(path, shard):
+            sample = typed(row, AnnotatedSample, where)
+            if data := sample.image.bytes:
+                # The stored hash is of the original file. An export keeps only these bytes.
+                sample = replace(sample, image=place, image_sha256=hashlib.sha256(data).hexdigest())
+            yield sample

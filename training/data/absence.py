@@ -4,13 +4,22 @@ from collections import defaultdict
 from functools import cached_property
 
 from groundset.annotated import AnnotatedQuery, AnnotatedSample
+from groundset.boxes import area
 from groundset.categories import COCO_SYNSETS
 from groundset.records import Box
-from groundset.training.data.colours import COLOURS, Patch
+from groundset.training.data.colours import COLOURS, is_monochrome, possible_shares
 from groundset.training.data.pictures import image_key, open_image
-from groundset.training.data.words import content_words, is_negated, named_categories, named_colours, words
+from groundset.training.data.words import (
+    complement,
+    content_words,
+    is_negated,
+    named_categories,
+    named_colours,
+    words,
+)
 
 _TRACE = 0.01  # of a box: less of a colour than this is noise
+_PROMINENT = 0.02  # of the image: a speck in the distance does not make a negative hard
 
 # Flickr30k Entities' types that five captions seldom pass over, each with the types that suggest it. Its
 # scenes, body parts and most other things are often in a photo without being mentioned.
@@ -69,12 +78,18 @@ class Scene:
     @cached_property
     def missing_colours(self) -> dict[str, set[str]]:
         """For each subject, the colours that neither its pixels show nor the picture's phrases name."""
-        image, unnamed = open_image(self.sample), COLOURS.keys() - named_colours(self._said)
+        image = open_image(self.sample)
+        unnamed = set() if is_monochrome(image) else COLOURS.keys() - named_colours(self._said)
         missing = {}
         for subject, boxes in self.subjects.items():
-            patches = [Patch(image, box) for box in boxes]
-            missing[subject] = {c for c in unnamed if all(patch.perhaps(c) < _TRACE for patch in patches)}
+            shares = [possible_shares(image, box) for box in boxes]
+            missing[subject] = {colour for colour in unnamed if all(one[colour] < _TRACE for one in shares)}
         return missing
+
+    @property
+    def prominent_subjects(self) -> list[str]:
+        smallest = _PROMINENT * self.sample.width * self.sample.height
+        return [subject for subject, boxes in self.subjects.items() if max(map(area, boxes)) >= smallest]
 
 
 class Phrase:
@@ -113,7 +128,8 @@ class Phrase:
     @cached_property
     def _companions(self) -> set[str]:
         """The umbrella of "man with an umbrella". A label in its own picture shows that COCO counts it."""
-        return (self.named - {self.subject}) & self.home.subjects.keys() if self.home.complete else set()
+        named = named_categories(complement(self.query.text)) - {self.subject}
+        return named & self.home.subjects.keys() if self.home.complete else set()
 
     @cached_property
     def _colours(self) -> set[str]:

@@ -41,30 +41,38 @@ COLOURS = {
 }
 
 
-class Patch:
-    """The pixels of a box."""
-
-    def __init__(self, image: Image.Image, box: Box) -> None:
-        small = image.resize((_SIDE, _SIDE), Image.Resampling.NEAREST, box)
-        self._hue, self._saturation, self._value = np.asarray(small.convert("HSV")).reshape(-1, 3).T / 255
-
-    def surely(self, colour: str) -> float:
-        """The share of the pixels that anyone would call by the name."""
-        return self._share(COLOURS[colour].surely)
-
-    def perhaps(self, colour: str) -> float:
-        """The share that someone might."""
-        return self._share(COLOURS[colour].perhaps)
-
-    def _share(self, wanted: _Range) -> float:
-        first, last = wanted.hue
-        in_hue = (self._hue * 360 - first) % 360 <= ((last - first) % 360 or 360)
-        return float(
-            np.mean(
-                in_hue & _within(self._saturation, wanted.saturation) & _within(self._value, wanted.value)
-            )
-        )
+def _table(wanted: _Range) -> NDArray[np.bool_]:
+    """For each of hue, saturation and value, which of its 256 levels are in the range."""
+    levels, (first, last) = np.linspace(0, 1, 256), wanted.hue
+    hues = (levels * 360 - first) % 360 <= ((last - first) % 360 or 360)
+    return np.stack([hues, *((low <= levels) & (levels <= high) for low, high in wanted[1:])])
 
 
-def _within(values: NDArray[np.float64], limits: tuple[float, float]) -> NDArray[np.bool_]:
-    return (limits[0] <= values) & (values <= limits[1])
+_SURELY = np.stack([_table(colour.surely) for colour in COLOURS.values()], axis=-1)
+_PERHAPS = np.stack([_table(colour.perhaps) for colour in COLOURS.values()], axis=-1)
+
+
+def sure_shares(image: Image.Image, box: Box) -> dict[str, float]:
+    """For each colour, the share of the box's pixels that anyone would call by its name."""
+    return _shares(image, box, _SURELY)
+
+
+def possible_shares(image: Image.Image, box: Box) -> dict[str, float]:
+    """The share that someone might."""
+    return _shares(image, box, _PERHAPS)
+
+
+def is_monochrome(image: Image.Image) -> bool:
+    """A black-and-white photo does not say what colour anything was."""
+    return bool(np.quantile(_pixels(image, (0, 0, *image.size))[1], 0.95) < 25)
+
+
+def _shares(image: Image.Image, box: Box, tables: NDArray[np.bool_]) -> dict[str, float]:
+    hue, saturation, value = _pixels(image, box)
+    matching = tables[0][hue] & tables[1][saturation] & tables[2][value]
+    return dict(zip(COLOURS, matching.mean(axis=0).tolist(), strict=True))
+
+
+def _pixels(image: Image.Image, box: Box) -> NDArray[np.uint8]:
+    small = image.resize((_SIDE, _SIDE), Image.Resampling.NEAREST, box)
+    return np.asarray(small.convert("HSV")).reshape(-1, 3).T

@@ -4,15 +4,16 @@ import random
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from itertools import pairwise
+from operator import itemgetter
 
 from msgspec.structs import replace
 from PIL import Image
 
 from groundset.annotated import AnnotatedQuery, AnnotatedSample
 from groundset.boxes import area
-from groundset.records import Box
+from groundset.records import Box, Detection
 from groundset.training.data.absence import lists_every_instance
-from groundset.training.data.colours import COLOURS, Patch
+from groundset.training.data.colours import possible_shares, sure_shares
 from groundset.training.data.pictures import image_key, open_image
 
 _Description = tuple[tuple[str, ...], Sequence[Box]]  # wordings with a {} for the noun, and their boxes
@@ -22,6 +23,8 @@ _MOST_INSTANCES = 6  # COCO stops boxing them one by one where there are many
 _SMALLEST = 0.01  # of the image
 _APART = 0.15  # of the image's side, between centres
 _SIZE_RATIO = 2
+_SURFACES = ("bed", "couch", "dining table")
+_COLOURED_BY_CONTENT = ("bowl", "cell phone", "dining table", "laptop", "orange", "tv")
 
 
 def with_generated_expressions(samples: Sequence[AnnotatedSample], seed: int = 0) -> list[AnnotatedSample]:
@@ -55,7 +58,7 @@ def _expressions(sample: AnnotatedSample, chance: random.Random) -> Iterator[Ann
             *_by_category(boxes),
             *_by_position(boxes, image.size),
             *_by_size(boxes),
-            *_by_colour(boxes, category, image),
+            *_by_colour(boxes, category, image, sample.detections or ()),
         ):
             if min(map(area, targets)) >= _SMALLEST * sample.width * sample.height:
                 text = chance.choice(("", "the ")) + chance.choice(wordings).format(category)
@@ -110,21 +113,35 @@ def _by_size(boxes: list[Box]) -> Iterator[_Description]:
         yield ("smallest {}",), ordered[:1]
 
 
-def _by_colour(boxes: list[Box], category: str, image: Image.Image) -> Iterator[_Description]:
-    if category in (
-        "bowl",
-        "dining table",
-        "orange",
-    ):  # the middle shows what is in or on it, or the name says
+def _by_colour(
+    boxes: list[Box], category: str, image: Image.Image, instances: Sequence[Detection]
+) -> Iterator[_Description]:
+    if category in _COLOURED_BY_CONTENT:
         return
-    patches = [Patch(image, _middle(box)) for box in boxes]
-    for colour in COLOURS:
-        candidates = [index for index, patch in enumerate(patches) if patch.perhaps(colour) > 0.2]
-        if len(candidates) == 1 and patches[candidates[0]].surely(colour) >= 0.5:
-            if category != "person":
-                yield (f"{colour} {{}}",), [boxes[candidates[0]]]
-            elif colour not in ("brown", "orange"):  # which could be skin
-                yield (f"{{}} in {colour}", f"{{}} wearing {colour}"), [boxes[candidates[0]]]
+    possible = [possible_shares(image, _middle(box)) for box in boxes]
+    for box in boxes:
+        colour, share = max(sure_shares(image, _middle(box)).items(), key=itemgetter(1))
+        if (
+            share < 0.5
+            or sum(shares[colour] > 0.2 for shares in possible) != 1
+            or _is_covered(box, instances)
+        ):
+            continue
+        if category != "person":
+            yield (f"{colour} {{}}",), [box]
+        elif colour not in ("brown", "orange"):  # which could be skin
+            yield (f"{{}} in {colour}", f"{{}} wearing {colour}"), [box]
+
+
+def _is_covered(box: Box, instances: Sequence[Detection]) -> bool:
+    """Whether the colour in its middle could be another object's."""
+    middle = _middle(box)
+    others = (found.box for found in instances if found.box != box and found.label not in _SURFACES)
+    return any(_overlap(middle, other) > 0.25 * area(middle) for other in others)
+
+
+def _overlap(box: Box, other: Box) -> float:
+    return area((max(box[0], other[0]), max(box[1], other[1]), min(box[2], other[2]), min(box[3], other[3])))
 
 
 def _middle(box: Box) -> Box:

@@ -85,7 +85,7 @@ def _pairs(
     phrases = list(filter(is_usable, phrases))
     showing: dict[str | None, list[Scene]] = defaultdict(list)
     for scene in scenes if kind == "hard" else ():
-        for subject in scene.subjects:
+        for subject in scene.prominent_subjects:
             showing[subject].append(scene)
     for _ in range(_ROUNDS):
         chance.shuffle(phrases)

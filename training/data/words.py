@@ -6,6 +6,7 @@ from itertools import pairwise
 from groundset.categories import COCO_SYNSETS
 from groundset.training.data.colours import COLOURS
 
+_LINK = re.compile(r"\b(?:with|on|in|at|by|near|next to|behind|beside|under|above|of|\w{3,}ing)\b")
 _NEGATIONS = frozenset(["no", "not", "non", "without", "isn", "isnt", "aren", "t"])
 # A phrase of these words alone, such as "the big one on the left", fits something in any picture.
 _VAGUE_WORDS = """
@@ -29,6 +30,11 @@ def words(text: str) -> list[str]:
 def content_words(text: str) -> list[str]:
     """The words that say what a thing is, cut so that singular and plural mostly match."""
     return [re.sub(r"(ie|e)?s$|[ey]$", "", word) for word in words(text) if word not in _VAGUE]
+
+
+def complement(text: str) -> str:
+    """What follows the first linking word: "a red kite" in "boy holding a red kite"."""
+    return "".join(_LINK.split(text.casefold(), maxsplit=1)[1:])
 
 
 def is_negated(text: str) -> bool:

@@ -50,6 +50,7 @@ def smd4fvg_sample(where: str, record: Any) -> AnnotatedSample:
                 f"{where}: {ref.ref_row!r} must have boxes if it is answerable, and only then."
             )
         boxes = (from_xywh((box.left, box.top, box.width, box.height)) for box in ref.bounding_boxes)
-        queries.append(imported_query(ref.ref_row, boxes))
+        if ref.ref_row or ref.answerable:  # the release has six empty ones
+            queries.append(imported_query(ref.ref_row, boxes))
     size = tweet.image_properties.width, tweet.image_properties.height
     return imported_sample(where, "smd4fvg", tweet.split, tweet.file_name, size, queries, text=tweet.text)

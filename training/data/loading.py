@@ -33,6 +33,9 @@ def load_datasets(paths: Sequence[str], options: DataOptions) -> list[AnnotatedS
     loader = _Loader(options)
     files = {file.absolute(): file for path in paths for file in dataset_files(Path(path))}
     samples = _joined(loader.load(file) for file in files.values())
+    unseen = loader.unseen
+    unseen.update(image_key(sample) for sample in samples if sample.split != "train" and not sample.queries)
+    samples = [sample for sample in samples if sample.queries]
     if not samples:
         raise GroundsetError(f"There is no sample with an image and a query in {', '.join(map(str, paths))}.")
     if any(sample.split == "train" for sample in samples):
@@ -40,9 +43,7 @@ def load_datasets(paths: Sequence[str], options: DataOptions) -> list[AnnotatedS
         for other in sorted(others - files.keys()):
             loader.note_evaluation_pictures(other)
     return [
-        replace(sample, split=WITHHELD)
-        if sample.split == "train" and image_key(sample) in loader.unseen
-        else sample
+        replace(sample, split=WITHHELD) if sample.split == "train" and image_key(sample) in unseen else sample
         for sample in samples
     ]
 
@@ -101,7 +102,7 @@ def _joined(files: Iterable[Iterable[AnnotatedSample]]) -> list[AnnotatedSample]
             earlier = before[key].queries if key in before else ()
             fresh = (query for query in sample.queries if not any(_same(query, old) for old in earlier))
             joined[key] = replace(first, queries=(*first.queries, *fresh))
-    return [sample for sample in joined.values() if sample.queries]
+    return list(joined.values())
 
 
 def _same(query: AnnotatedQuery, other: AnnotatedQuery) -> bool:

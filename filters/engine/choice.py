@@ -13,7 +13,7 @@ log = logging.getLogger(__name__)
 
 
 def choose_engine(options: EngineOptions) -> Engine:
-    device = _resolve_device(options.device)
+    device = resolve_device(options.device)
     cores = joblib.cpu_count()  # honours affinity and a container's quota
     tuned = options.engine == "tuned"
     if device != "cpu":
@@ -29,7 +29,7 @@ def choose_engine(options: EngineOptions) -> Engine:
     return TorchEngine("cpu", options.workers or cores)
 
 
-def _resolve_device(device: str) -> str:
+def resolve_device(device: str) -> str:
     if device == "cpu":
         return device
     import torch

@@ -3,16 +3,18 @@
 import json
 from collections.abc import Sequence
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import torch
 import transformers
 from PIL import Image
 from torch import Tensor, nn
+from torch.nn.functional import elu, normalize
 from torchvision.ops import box_convert
 
 from groundset.filters.models.pixel_input import PixelInput
-from groundset.training.grounding.pretrained import load_model, load_pretrained
+from groundset.training.grounding.pretrained import load_model, load_pretrained, tokenise
 
 OWL_FILES = (
     "config.json",
@@ -37,6 +39,15 @@ def square_pixels(image: Image.Image, side: int) -> np.ndarray:
 def with_pixel_input(network: nn.Module, folder: Path) -> PixelInput:
     recipe = json.loads((folder / "preprocessor_config.json").read_bytes())
     return PixelInput(network, recipe["image_mean"], recipe["image_std"])
+
+
+def class_logits(head: Any, features: Tensor, images: Tensor, vectors: Tensor) -> Tensor:
+    """The class head's logits, phrases by regions by texts. An image's regions are embedded only once."""
+    with torch.autocast(features.device.type, enabled=False):  # the scale magnifies any rounding
+        features, vectors = features.float(), normalize(vectors.float(), dim=-1)
+        embedded = normalize(head.dense0(features), dim=-1)
+        shift, scale = head.logit_shift(features), elu(head.logit_scale(features)) + 1
+        return (embedded[images] @ vectors.mT + shift[images]) * scale[images]
 
 
 class ImageTower(nn.Module):
@@ -72,22 +83,9 @@ class TextTower(nn.Module):
         self.text, self.projection = owl.owlvit.text_model, owl.owlvit.text_projection
         self.tokenizer = load_pretrained(transformers.AutoTokenizer, folder)
 
-    def forward(self, phrases: Sequence[str]) -> tuple[Tensor, Tensor]:
-        """Each token's vector in the space of the class head, and how many tokens each phrase has.
-
-        The tower reads from left to right, so the last token stands for the phrase.
-        """
-        tokens = self.tokenizer(
-            list(phrases),
-            padding=True,
-            truncation=True,
-            max_length=MAX_TOKENS,
-            split_special_tokens=True,
-            return_tensors="pt",
-        ).to(self.projection.weight.device)
+    def forward(self, phrases: Sequence[str]) -> Tensor:
+        """Each phrase's vector in the space of the class head."""
+        tokens = tokenise(self.tokenizer, phrases, MAX_TOKENS).to(self.projection.weight.device)
         states = self.text(input_ids=tokens.input_ids, attention_mask=tokens.attention_mask).last_hidden_state
-        return self.projection(states), tokens.attention_mask.sum(1)
-
-    def phrase_vectors(self, phrases: Sequence[str]) -> Tensor:
-        tokens, lengths = self(phrases)
-        return tokens[torch.arange(len(tokens)), lengths - 1]
+        # It reads from left to right, so the last token stands for the phrase.
+        return self.projection(states[torch.arange(len(states)), tokens.attention_mask.sum(1) - 1])

@@ -1,5 +1,6 @@
 """Loads transformers models from verified folders, quietly and without pickles."""
 
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
@@ -20,3 +21,15 @@ def load_pretrained(kind: Any, folder: Path, **arguments: Any) -> Any:
 
 def load_model(kind: Any, folder: Path) -> Any:
     return load_pretrained(kind, folder, use_safetensors=True).eval()
+
+
+def tokenise(tokenizer: Any, phrases: Sequence[str], limit: int) -> transformers.BatchEncoding:
+    """A phrase that spells a special token, such as [SEP], is read as the text that it is."""
+    return tokenizer(
+        list(phrases),
+        padding=True,
+        truncation=True,
+        max_length=limit,
+        split_special_tokens=True,
+        return_tensors="pt",
+    )

@@ -12,7 +12,21 @@ from collections.abc import Sequence
 from groundset.cli.messages import show_messages
 from groundset.errors import GroundsetError
 
-COMMANDS = ["demo", "curate", "crawl", "studio", "push", "pull", "export", "remove", "mix", "models"]
+COMMANDS = [
+    "demo",
+    "curate",
+    "crawl",
+    "studio",
+    "push",
+    "pull",
+    "export",
+    "remove",
+    "mix",
+    "train-grounder",
+    "evaluate",
+    "ground",
+    "models",
+]
 
 
 def build_parser() -> argparse.ArgumentParser:

@@ -80,6 +80,11 @@ _CRAFT = Asset(
         ),
     ),
 )
+_MASK_RCNN = Asset(
+    "maskrcnn_resnet50_fpn_coco-bf2d0c1e.pth",
+    "bf2d0c1efbc936eeee2bc95a48e80ebc86b891f61b0106485937fc29f9315fc0",
+    (Download("https://download.pytorch.org/models/maskrcnn_resnet50_fpn_coco-bf2d0c1e.pth"),),
+)
 _PP_OCR = Asset(
     "PP-OCRv6_det_small.onnx",
     "090f04abcd9d9a7498bc4ebf677e4cb9bdce1fe4197ddb7e529f1ef44e1ff94f",
@@ -122,6 +127,7 @@ CATALOG = {
     "facebook/detr-resnet-50": Entry("Apache-2.0", _DETR),
     "PP-OCRv6_det_small.onnx": Entry("Apache-2.0", (_PP_OCR,)),
     "google/owlvit-base-patch32": Entry("Apache-2.0", _OWL_VIT),
+    _MASK_RCNN.name: Entry("BSD-3-Clause", (_MASK_RCNN,)),
     "en_core_web_sm": Entry("MIT", (_SPACY,)),
     "wordnet": Entry("WordNet 3.0", (_WORDNET,)),
 }

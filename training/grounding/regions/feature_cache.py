@@ -26,6 +26,7 @@ class FeatureCache:
         name = f"v{FORMAT_VERSION}-{hashlib.sha256(repr(recipe).encode()).hexdigest()[:16]}"
         self.folder = platformdirs.user_cache_path("groundset") / "features" / name
         self._compute = compute
+        self._digests: dict[str, str] = {}
 
     def fill(self, samples: Sequence[AnnotatedSample], workers: int) -> None:
         missing = {path: sample for sample in samples if not (path := self._path(sample)).exists()}
@@ -46,9 +47,12 @@ class FeatureCache:
             return load_file(path)["rows"]
 
     def _store(self, path: Path, sample: AnnotatedSample) -> None:
-        write_atomically(path, save({"rows": self._compute(open_image(sample)).astype(np.float16)}))
+        write_atomically(path, save({"rows": self._compute(open_image(sample))}))
 
     def _path(self, sample: AnnotatedSample) -> Path:
         # Not the image's public id: copies of different sizes share that.
-        digest = hashlib.sha256(image_bytes(sample)).hexdigest()
+        if sample.image.bytes:
+            digest = hashlib.sha256(sample.image.bytes).hexdigest()
+        elif not (digest := self._digests.get(sample.image.path, "")):
+            digest = self._digests[sample.image.path] = hashlib.sha256(image_bytes(sample)).hexdigest()
         return self.folder / digest[:2] / f"{digest}.safetensors"

@@ -28,7 +28,7 @@ class _Patches(nn.Module):
         detector = owl.load_owl(weights.path)
         self.tower, self.class_head = owl.ImageTower(detector, side), detector.class_head
         with torch.no_grad():
-            self.register_buffer("things", owl.TextTower(detector, weights.path).phrase_vectors(THINGS)[None])
+            self.register_buffer("things", owl.TextTower(detector, weights.path)(THINGS)[None])
 
     def forward(self, pixels: Tensor) -> Tensor:
         features, boxes = self.tower(pixels)

@@ -1,0 +1,52 @@
+"""Train a grounder that finds a phrase's boxes or says that there are none. Run it again to resume."""
+
+import argparse
+import sys
+from pathlib import Path
+
+from groundset.filters.options import EngineOptions
+from groundset.options import add_flags, build_options
+from groundset.training.data.options import DataOptions
+from groundset.training.grounding.options import ModelOptions, RecipeOptions, with_preset
+from groundset.training.loop.options import LoopOptions
+
+_GROUPS = {
+    "data": DataOptions,
+    "model": ModelOptions,
+    "recipe": RecipeOptions,
+    "optimisation": LoopOptions,
+    "hardware": EngineOptions,
+}
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("data", nargs="+", metavar="DATA", help="annotated shards, or a public dataset")
+    parser.add_argument("--output", type=Path, required=True, metavar="DIR", help="the grounder's folder")
+    for title, group in _GROUPS.items():
+        add_flags(parser.add_argument_group(title), group)
+
+
+def run(arguments: argparse.Namespace) -> None:
+    values = with_preset(vars(arguments))
+    model, recipe = build_options(ModelOptions, values), build_options(RecipeOptions, values)
+    loop, running = build_options(LoopOptions, values), build_options(EngineOptions, values)
+
+    from groundset.training.data.loading import load_datasets
+
+    samples = load_datasets(arguments.data, build_options(DataOptions, values))
+
+    from groundset.training.grounding.train import train_grounder
+
+    if card := train_grounder(samples, arguments.output, model, recipe, loop, running):
+        groundable, refused = card.calibration.accuracies(card.threshold)
+        print(
+            f"Saved {arguments.output}. On the images set aside, it finds {groundable:.1%} of what is there"
+        )
+        print(f"and refuses {refused:.1%} of what is not. `groundset evaluate` measures it on other images.")
+
+
+def main() -> int:
+    """The `train-grounder` script."""
+    from groundset.cli.main import main as groundset
+
+    return groundset(["train-grounder", *sys.argv[1:]])

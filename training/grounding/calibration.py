@@ -1,0 +1,65 @@
+"""Where to draw the line between answering and refusing."""
+
+import logging
+from collections.abc import Sequence
+
+import numpy as np
+from msgspec import Struct
+from numpy.typing import ArrayLike
+from scipy.stats import binom
+
+from groundset.errors import GroundsetError
+from groundset.training.grounding.model import NO_REGION
+from groundset.training.grounding.outcomes import Outcome
+
+log = logging.getLogger(__name__)
+
+_ASSURANCE = 0.9
+
+
+class Calibration(Struct, frozen=True):
+    """The presence scores of some queries, sorted, from which any threshold's accuracies follow."""
+
+    hits: list[float]  # of the groundable queries whose best box is right
+    groundable: int
+    absent: list[float]
+
+    @classmethod
+    def of(cls, outcomes: Sequence[Outcome]) -> "Calibration":
+        absent = sorted(outcome.presence for outcome in outcomes if outcome.query.absent)
+        hits = sorted(outcome.presence for outcome in outcomes if outcome.hit)
+        return cls(hits, len(outcomes) - len(absent), absent)
+
+    def curve(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """Thresholds in rising order, with the groundable accuracy and the refusal accuracy of each."""
+        scores = np.unique([*self.hits, *self.absent])
+        thresholds = np.concatenate([[NO_REGION], (scores[:-1] + scores[1:]) / 2, scores[-1:]])
+        return thresholds, *self.accuracies(thresholds)
+
+    def accuracies(self, thresholds: ArrayLike) -> tuple[np.ndarray, np.ndarray]:
+        """On the groundable queries, and on the absent ones."""
+        missed, refused = (
+            np.searchsorted(scores, thresholds, "right") for scores in (self.hits, self.absent)
+        )
+        return (len(self.hits) - missed) / max(self.groundable, 1), refused / max(len(self.absent), 1)
+
+    def threshold_for_share(self, absent_share: float) -> float:
+        """The one that answers most queries rightly, when that share of them is absent."""
+        if not 0 <= absent_share <= 1:
+            raise GroundsetError(f"The share of absent queries must be from 0 to 1, not {absent_share}.")
+        if not self.absent or not self.groundable:
+            raise GroundsetError(
+                "This grounder was not calibrated on both absent and groundable queries, so its threshold "
+                "cannot be reset. Train one with `train-grounder`."
+            )
+        thresholds, groundable, refused = self.curve()
+        return float(thresholds[np.argmax((1 - absent_share) * groundable + absent_share * refused)])
+
+
+def threshold_for_refusal(outcomes: Sequence[Outcome], refusal: float) -> float:
+    """The lowest that refuses that share of the absent queries, with room for the luck of the sample."""
+    absent = Calibration.of(outcomes).absent
+    if not absent:
+        log.warning("There are no absent queries to calibrate on, so this grounder will never refuse.")
+        return NO_REGION
+    return absent[min(int(binom.ppf(_ASSURANCE, len(absent), refusal)), len(absent) - 1)]

@@ -1,0 +1,50 @@
+"""What every grounding model does, so that one loop trains them and one `Grounder` asks them."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+import torch
+from PIL import Image
+from torch import Tensor
+
+from groundset.annotated import AnnotatedSample
+from groundset.training.data.pictures import open_image
+
+NO_REGION = -1e4
+"""The logit of padding. It is finite in half precision too."""
+
+
+class Scores(NamedTuple):
+    """A row for each phrase."""
+
+    boxes: Tensor  # phrases by regions by 4: x1, y1, x2, y2 as shares of the image's sides
+    logits: Tensor  # phrases by regions
+    absent: Tensor  # the pseudo region's logit
+
+
+class GroundingModel(torch.nn.Module, ABC):
+    @abstractmethod
+    def see(self, image: Image.Image) -> np.ndarray:
+        """All the work on an image that training does not change."""
+
+    @abstractmethod
+    def forward(self, seen: Sequence[np.ndarray], phrases: Sequence[Sequence[str]]) -> Scores:
+        """Scores each image's phrases. No phrase or image affects the scores of another."""
+
+    @property
+    def device(self) -> torch.device:
+        return next(self.parameters()).device
+
+    def prepare(self, samples: Sequence[AnnotatedSample]) -> None:
+        """Caches what it can for samples that will be asked for many times."""
+
+    def see_sample(self, sample: AnnotatedSample) -> np.ndarray:
+        return self.see(open_image(sample))
+
+
+def image_of_each(phrases: Sequence[Sequence[str]], device: torch.device) -> tuple[list[str], Tensor]:
+    """All the phrases in one list, and the index of each one's image."""
+    images = [index for index, group in enumerate(phrases) for _ in group]
+    return [phrase for group in phrases for phrase in group], torch.tensor(images, device=device)

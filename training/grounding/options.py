@@ -1,0 +1,103 @@
+"""What to train, on what, and how a trained grounder is used."""
+
+from collections.abc import Mapping
+from typing import Annotated, Any, Literal
+
+from msgspec import Meta
+
+from groundset.errors import GroundsetError
+from groundset.options import Options
+
+OWL_VIT = "google/owlvit-base-patch32"
+ZERO_SHOT = "zero-shot"
+
+_DETECTOR_RECIPE: dict[str, Any] = {"learning_rate": 1e-5, "batch_size": 4, "epochs": 1}
+_PAPER_RECIPE: dict[str, Any] = {
+    "detector": "maskrcnn_resnet50_fpn_coco-bf2d0c1e.pth",
+    "text_model": "google-bert/bert-base-uncased",
+    "image_side": 800,
+    "width": 1024,
+    "depth": 6,
+    "negatives": "random",
+    "enrich": False,
+    "ranking_weight": 0,
+    "queries_per_image": 1,
+    "batch_size": 256,
+    "learning_rate": 4e-5,
+    "weight_decay": 0.01,
+    "warm_up": 0.1,
+    "epochs": 20,
+}
+
+
+class ModelOptions(Options, frozen=True):
+    model: Annotated[
+        Literal["regions", "detector"],
+        Meta(
+            description="regions chooses among a frozen detector's boxes; detector tunes the detector whole"
+        ),
+    ] = "regions"
+    detector: Annotated[
+        str, Meta(description="an OWL-ViT or Grounding DINO repository or folder, or a Mask R-CNN .pth file")
+    ] = OWL_VIT
+    text_model: Annotated[
+        str | None, Meta(description="a BERT to start the text stream from (default: OWL-ViT's, frozen)")
+    ] = None
+    image_side: Annotated[int, Meta(ge=64, multiple_of=32, description="the detector's input, in pixels")] = (
+        576
+    )
+    width: Annotated[int, Meta(ge=8, multiple_of=8, description="the region stream's width")] = 96
+    depth: Annotated[int, Meta(ge=1, description="how many layers co-attend")] = 2
+
+
+class RecipeOptions(Options, frozen=True):
+    preset: Annotated[
+        Literal["default", "paper"], Meta(description="paper is the published size and recipe")
+    ] = "default"
+    negatives: Annotated[
+        Literal["checked", "random", "hard", "none"],
+        Meta(description="the pseudo-negatives for a dataset that has no absent queries"),
+    ] = "checked"
+    enrich: Annotated[
+        bool, Meta(description="add phrases made from boxes and captions, and repeat the smaller datasets")
+    ] = True
+    ranking_weight: Annotated[
+        float, Meta(ge=0, description="of a softmax loss over regions, added to binary cross-entropy")
+    ] = 1
+    queries_per_image: Annotated[int, Meta(ge=1, description="how many each image of a step is asked")] = 4
+    set_aside: Annotated[
+        float, Meta(gt=0, lt=1, description="the share of training images kept for calibration")
+    ] = 0.1
+    refusal: Annotated[
+        float, Meta(gt=0, lt=1, description="the share of absent queries that the threshold must refuse")
+    ] = 0.912
+
+
+class AnswerOptions(Options, frozen=True):
+    absent_share: Annotated[
+        Annotated[float, Meta(ge=0, le=1)] | None,
+        Meta(description="the share of queries expected to be absent, to reset the threshold for"),
+    ] = None
+
+
+class EvaluationOptions(Options, frozen=True):
+    split: Annotated[
+        tuple[str, ...], Meta(description="a split to measure; may be repeated (default: all but train)")
+    ] = ()
+    source: Annotated[
+        tuple[str, ...], Meta(description="a dataset to measure, such as refcoco+; may be repeated")
+    ] = ()
+    negatives: Annotated[
+        Literal["checked", "random", "hard", "none"],
+        Meta(description="the pseudo-negatives for a dataset that has no absent queries"),
+    ] = "checked"
+    seed: Annotated[int, Meta(ge=0, description="of the negatives, the intervals and the examples")] = 0
+
+
+def with_preset(given: Mapping[str, Any]) -> dict[str, Any]:
+    """Fills what was not given, which is None, from the preset or from the model's own recipe."""
+    paper, detector = given.get("preset") == "paper", given.get("model") == "detector"
+    if paper and detector:
+        raise GroundsetError("--preset paper is a region model. It cannot go with --model detector.")
+    defaults = _PAPER_RECIPE if paper else _DETECTOR_RECIPE if detector else {}
+    return defaults | {name: value for name, value in given.items() if value is not None}

@@ -1,0 +1,52 @@
+"""The region model as published: a BERT for the text stream, and nothing but features and boxes for regions."""
+
+from collections.abc import Callable, Sequence
+
+import numpy as np
+import transformers
+from PIL import Image
+
+from groundset.errors import GroundsetError
+from groundset.filters.engine.blueprint import Engine
+from groundset.store.catalog import Weights
+from groundset.training.grounding.model import Scores, image_of_each
+from groundset.training.grounding.options import ModelOptions
+from groundset.training.grounding.pretrained import load_model, load_pretrained, tokenise
+from groundset.training.grounding.regions.proposing import Proposals, ProposingModel
+from groundset.training.grounding.regions.streams import TwoStreams
+
+BERT_FILES = ("config.json", "tokenizer_config.json", "vocab.txt", "model.safetensors")
+HEADS = 8
+MAX_TOKENS = 24
+
+
+class PublishedModel(ProposingModel):
+    def __init__(
+        self,
+        options: ModelOptions,
+        detector: Weights,
+        text_model: Weights,
+        propose: Callable[[Image.Image], np.ndarray],
+        engine: Engine,
+    ) -> None:
+        super().__init__(propose, (detector.sha256, str(options.image_side)), engine)
+        bert = load_model(transformers.BertModel, text_model.path)
+        if options.depth > len(bert.encoder.layer):
+            raise GroundsetError(
+                f"--depth is more than the {len(bert.encoder.layer)} layers of {text_model.name}."
+            )
+        self.tokenizer = load_pretrained(transformers.AutoTokenizer, text_model.path)
+        self.embeddings = bert.embeddings
+        features = Proposals.of([self.see(Image.new("RGB", (64, 64)))], bert.device).features.shape[-1]
+        self.streams = TwoStreams(
+            bert.encoder.layer, bert.config.hidden_size, features, options.width, options.depth, HEADS
+        )
+
+    def forward(self, seen: Sequence[np.ndarray], phrases: Sequence[Sequence[str]]) -> Scores:
+        proposals = Proposals.of(seen, self.device)
+        flat, images = image_of_each(phrases, self.device)
+        tokens = tokenise(self.tokenizer, flat, MAX_TOKENS).to(self.device)
+        words, boxes = self.embeddings(tokens.input_ids), proposals.boxes[images]
+        return Scores(
+            boxes, *self.streams(words, tokens.attention_mask > 0, proposals.features[images], boxes)
+        )

@@ -1,0 +1,100 @@
+"""Steps through the data. A fresh run and a resumed one take the same path to the same weights."""
+
+import hashlib
+import logging
+import math
+from collections.abc import Iterator, Sequence
+from contextlib import ExitStack
+from itertools import count, islice
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import torch
+from accelerate import Accelerator
+from msgspec.structs import replace
+from torch.utils.tensorboard import SummaryWriter
+from tqdm import tqdm
+
+from groundset.errors import GroundsetError
+from groundset.training.loop.options import LoopOptions
+from groundset.training.loop.state import TrainingState
+
+log = logging.getLogger(__name__)
+
+STATE_FILE = "training-state.safetensors"
+_LARGEST_GRADIENT = 1.0
+
+
+def fit(
+    objective: torch.nn.Module,
+    examples: Sequence[Any],
+    options: LoopOptions,
+    accelerator: Accelerator,
+    output: Path,
+    identity: str,
+) -> None:
+    """Trains `objective`, which takes a list of examples and returns named losses, on their sum.
+
+    `identity` stands for the data and the model's settings. A run resumes only a state with the same one.
+    """
+    if options.batch_size % accelerator.num_processes:
+        raise GroundsetError(f"--batch-size must be a multiple of the {accelerator.num_processes} processes.")
+    wrapped, optimiser = accelerator.prepare(objective, _optimiser(objective, options))
+    identity = hashlib.sha256(f"{identity}{replace(options, save_every=1)}".encode()).hexdigest()
+    state = TrainingState(output / STATE_FILE, identity, objective, optimiser, accelerator.scaler)
+    steps = math.ceil(options.epochs * len(examples) / options.batch_size)
+    if done := state.restore():
+        log.info("Resuming after step %d of %d", done, steps)
+    order = islice(_shuffled_for_ever(len(examples), options.seed), done * options.batch_size, None)
+    rank, leads = accelerator.process_index, accelerator.is_main_process
+    objective.train()
+    with ExitStack() as stack:
+        board = stack.enter_context(SummaryWriter(output / "logs", purge_step=done)) if leads else None
+        bar = tqdm(range(done, steps), "Training", steps, initial=done, disable=None if leads else True)
+        for step in stack.enter_context(bar):
+            torch.manual_seed(int(np.random.SeedSequence([options.seed, step, rank]).generate_state(1)[0]))
+            rate = options.learning_rate * _rate_share(step, steps, options.warm_up)
+            for group in optimiser.param_groups:
+                group["lr"] = rate
+            batch = list(islice(order, options.batch_size))[rank :: accelerator.num_processes]
+            losses = wrapped([examples[index] for index in batch])
+            total = sum(losses.values())
+            if not total.isfinite():
+                raise GroundsetError(f"The loss is {total.item()} at step {step}. Lower --learning-rate.")
+            accelerator.backward(total)
+            accelerator.clip_grad_norm_(objective.parameters(), _LARGEST_GRADIENT)
+            optimiser.step()
+            optimiser.zero_grad()
+            if board:
+                bar.set_postfix(loss=f"{total.item():.3f}", refresh=False)
+                board.add_scalar("learning_rate", rate, step)
+                for name, loss in losses.items():
+                    board.add_scalar(f"loss/{name}", loss.item(), step)
+                if (step + 1) % options.save_every == 0 or step + 1 == steps:
+                    board.flush()
+                    state.save(step + 1)
+                    if bar.disable:  # as in a log file
+                        log.info("Step %d of %d, loss %.3f", step + 1, steps, total.item())
+    objective.eval()
+    accelerator.wait_for_everyone()
+
+
+def _optimiser(module: torch.nn.Module, options: LoopOptions) -> torch.optim.Optimizer:
+    trained = [parameter for parameter in module.parameters() if parameter.requires_grad]
+    groups: list[dict[str, Any]] = [
+        {"params": [matrix for matrix in trained if matrix.ndim > 1], "weight_decay": options.weight_decay},
+        {"params": [vector for vector in trained if vector.ndim <= 1], "weight_decay": 0.0},
+    ]
+    return torch.optim.AdamW(groups, options.learning_rate, fused=True)
+
+
+def _shuffled_for_ever(size: int, seed: int) -> Iterator[int]:
+    for epoch in count():
+        yield from np.random.default_rng([seed, epoch]).permutation(size).tolist()
+
+
+def _rate_share(step: int, steps: int, warm_up: float) -> float:
+    """Rises in a line, then falls in one."""
+    rising = max(warm_up * steps, 1)
+    return min((step + 1) / rising, (steps - step) / max(steps - rising, 1), 1)

@@ -56,6 +56,8 @@ class Scene:
     def categories(self) -> set[str]:
         labelled = {found.label for found in self.sample.detections or ()}
         labelled.update(query.category for query in self.positives if query.category)
+        if self.sample.detections is None:
+            labelled.add("person")  # people go unmentioned too often to be ruled out by words
         return labelled | named_categories(self._said)
 
     @cached_property

@@ -33,8 +33,7 @@ def load_datasets(paths: Sequence[str], options: DataOptions) -> list[AnnotatedS
     loader = _Loader(options)
     files = {file.absolute(): file for path in paths for file in dataset_files(Path(path))}
     samples = _joined(loader.load(file) for file in files.values())
-    unseen = loader.unseen
-    unseen.update(image_key(sample) for sample in samples if sample.split != "train" and not sample.queries)
+    loader.unseen.update(image_key(one) for one in samples if one.split != "train" and not one.queries)
     samples = [sample for sample in samples if sample.queries]
     if not samples:
         raise GroundsetError(f"There is no sample with an image and a query in {', '.join(map(str, paths))}.")
@@ -43,7 +42,9 @@ def load_datasets(paths: Sequence[str], options: DataOptions) -> list[AnnotatedS
         for other in sorted(others - files.keys()):
             loader.note_evaluation_pictures(other)
     return [
-        replace(sample, split=WITHHELD) if sample.split == "train" and image_key(sample) in unseen else sample
+        replace(sample, split=WITHHELD)
+        if sample.split == "train" and image_key(sample) in loader.unseen
+        else sample
         for sample in samples
     ]
 

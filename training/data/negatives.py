@@ -31,7 +31,8 @@ def mix(
     if kind not in _RULES:
         raise GroundsetError(f"Negatives cannot be {kind!r}. Choose from {', '.join(_RULES)}.")
     scenes = [Scene(sample) for sample in samples]
-    groups, donors = defaultdict(list), defaultdict(list)
+    groups = defaultdict(list)
+    donors: dict[tuple[str, str], list[Phrase]] = defaultdict(list)
     for scene in sorted(scenes, key=lambda scene: scene.sample.sample_id):
         groups[scene.sample.source, scene.sample.split].append(scene)
         donors[_pool(scene)] += (Phrase(query, scene) for query in scene.positives)

@@ -59,6 +59,7 @@ def test_a_pickle_cannot_call_anything(refcoco):
         (ref(9, "train", 11, "dog"), "image 9 is not in"),
         (ref(1, "train", 21, "dog"), "image 1 has no annotation 21"),
         (ref(1, None, 11, "dog"), "split"),
+        (ref(1, "Train", 11, "dog"), "split 'Train'"),
         (ref(1, "train", 11, " "), "empty"),
     ],
 )

@@ -16,6 +16,8 @@ from groundset.training.data.naming import coco_id
 Side = Annotated[int, Meta(gt=0)]
 Xywh = tuple[float, float, float, float]
 
+_SPLITS = ("train", "val", "validation", "dev", "test", "testA", "testB")
+
 
 def from_xywh(box: Xywh) -> Box:
     return box[0], box[1], box[0] + box[2], box[1] + box[3]
@@ -36,6 +38,8 @@ def imported_sample(
     **fields: Any,
 ) -> AnnotatedSample:
     """`size` is the frame of the boxes, or zeros for that of the image file. Loading joins equal ids."""
+    if split not in _SPLITS:  # a misspelt "train" would be taken for an evaluation split
+        raise GroundsetError(f"{where}: the split {split!r} is none of {', '.join(_SPLITS)}.")
     queries = tuple(queries)
     for query in queries:
         if not query.text.strip():

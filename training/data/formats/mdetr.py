@@ -16,7 +16,7 @@ from groundset.training.data.naming import named_source, named_split
 
 class _Expression(CocoImage):
     caption: str | None = None
-    dataset_name: str = ""
+    dataset_name: str | None = None
     absent: bool = False
     span: tuple[int | None, int | None] = (None, None)
 
@@ -61,7 +61,7 @@ def read_mdetr(path: Path) -> Iterator[AnnotatedSample]:
             end=entry.span[1],
         )
         # gRefCOCO's converter writes the name of a file as `dataset_name`.
-        stated = entry.dataset_name if entry.dataset_name.startswith("refcoco") else source
+        stated = name if (name := entry.dataset_name or "").startswith("refcoco") else source
         yield imported_sample(
             where,
             "posts" if entry.sample_id else stated,

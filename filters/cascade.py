@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
+import spacy
 from PIL import Image
 
 from groundset.filters.engine.blueprint import Engine
@@ -13,7 +14,8 @@ from groundset.filters.objects import ObjectGate
 from groundset.filters.options import GateOptions, ModelOptions
 from groundset.filters.text_area import TextGate
 from groundset.filters.topic import TopicGate
-from groundset.store.catalog import Weights, locate
+from groundset.store.assets import AssetUnavailable
+from groundset.store.catalog import CATALOG, Weights, locate
 
 
 @dataclass(frozen=True)
@@ -26,12 +28,25 @@ class ModelSet:
     @classmethod
     def locate(cls, options: ModelOptions) -> "ModelSet":
         """Finds and verifies the weights, fetching those that are missing."""
-        return cls(
-            detector=locate(options.detector, hub_files=detr.HUB_FILES),
-            text_model=locate(options.text_model),
-            topic_model=locate(options.topic_model, hub_files=classifier.HUB_FILES),
-            spacy_model=locate(options.spacy_model),
-        )
+        try:
+            detector, text_model = (
+                locate(options.detector, hub_files=detr.HUB_FILES),
+                locate(options.text_model),
+            )
+        except AssetUnavailable as error:
+            other = (
+                "\nWithout GitHub, --model-set hub uses other models." if "github.com" in str(error) else ""
+            )
+            raise AssetUnavailable(f"{error}{other}") from None
+        topic_model = locate(options.topic_model, hub_files=classifier.HUB_FILES)
+        return cls(topic_model, detector, text_model, locate(_unpackaged(options.spacy_model)))
+
+
+def _unpackaged(spacy_model: str) -> str:
+    """The folder of a pipeline that is installed as a package, as `spacy download` leaves it."""
+    if spacy_model in CATALOG or not spacy.util.is_package(spacy_model):
+        return spacy_model
+    return str(next(spacy.util.get_package_path(spacy_model).glob(f"{spacy_model}-*"), spacy_model))
 
 
 def image_rules(options: GateOptions) -> list[Rule]:

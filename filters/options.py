@@ -65,7 +65,7 @@ class ModelOptions(Options, frozen=True):
     text_model: Annotated[str, Meta(description="a CRAFT .pth file or a PP-OCR detector's .onnx file")] = (
         "craft_mlt_25k.pth"
     )
-    spacy_model: Annotated[str, Meta(description="the folder of an English spaCy pipeline")] = (
+    spacy_model: Annotated[str, Meta(description="an English spaCy pipeline: a package or a folder")] = (
         "en_core_web_sm"
     )
 

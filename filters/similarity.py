@@ -83,7 +83,7 @@ def _open_wordnet() -> Any:
 
     class EnglishWordNet(WordNetCorpusReader):
         def map_wn(self, version: str = "wordnet") -> None:
-            """NLTK would look for a second copy in its own data folder, for translations that we never use."""
+            """NLTK would look for a second copy in its own data folder, for unused translations."""
 
     folder = str(locate("wordnet").path)
     nltk.data.path.append(folder)  # NLTK reads only below the folders listed here

@@ -81,7 +81,7 @@ def _with_file(image: PostImage, job: Job) -> PostImage:
 
 
 def _file_state(file: str | None) -> tuple[int, int, int] | None:
-    """Changes when the file does. The change time also catches an edit that restores the modification time."""
+    """Changes when the file does. The change time catches edits that restore the modification time."""
     try:
         status = Path(file).stat() if file else None
     except OSError:

@@ -76,7 +76,7 @@ def _blank_decisions(path: Path, post_ids: set[str]) -> None:
 
 
 def _purge_work(folder: RunFolder, post_ids: set[str]) -> None:
-    """Deletes the posts' downloads, and every unit that holds their text. A rerun scores those units again."""
+    """Deletes the posts' downloads, and every unit that holds their text. A rerun scores those again."""
     for staged in folder.work.glob("staged/*/*"):
         staged.unlink()
     for path in [*folder.work.glob("planned/[!.]*"), *folder.work.glob("scored/[!.]*")]:

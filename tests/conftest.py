@@ -5,6 +5,9 @@ from pathlib import Path
 import pytest
 from hypothesis import settings
 
+from groundset.sample import write_sample
+from tests.weights import use_test_weights
+
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=50, database=None)
 settings.load_profile("seeded")
 
@@ -19,7 +22,7 @@ def shared():
     return SHARED
 
 
-@pytest.fixture(scope="session")
+@pytest.fixture(scope="module")  # Playwright holds the event loop, which other tests need
 def browser():
     from playwright.sync_api import sync_playwright
 
@@ -34,3 +37,13 @@ def browser():
     ]
     with sync_playwright() as playwright:
         yield playwright.chromium.launch(executable_path=chromium, args=quiet)
+
+
+@pytest.fixture(scope="session")
+def sample(tmp_path_factory):
+    """The bundled sample's file of posts."""
+    return write_sample(tmp_path_factory.mktemp("sample"))
+
+
+def pytest_sessionstart():
+    use_test_weights()

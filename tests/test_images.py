@@ -12,6 +12,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from PIL import ExifTags, Image, ImageOps
 
+from groundset.bundled_images import bundled_photo
 from groundset.errors import Rejection
 from groundset.images import MAX_IMAGE_BYTES, decode_image, image_suffix, read_image_file, storable_image
 
@@ -67,6 +68,14 @@ def test_what_is_no_image_is_rejected(data, cause):
     assert error.reason == "bad_image" and cause in error.detail
 
 
+def is_stored_faithfully(image, data):
+    """Exactly, or for a JPEG to within a few levels of brightness."""
+    stored, suffix = storable_image(data)
+    if suffix == ".png":
+        return np.array_equal(image, decode_image(stored))
+    return np.abs(np.asarray(image.convert("L"), int) - decode_image(stored).convert("L")).mean() < 4
+
+
 @pytest.mark.parametrize("kind", SUFFIXES)
 @pytest.mark.parametrize("function", [decode_image, storable_image])
 def test_half_an_image_is_rejected(kind, function):
@@ -83,7 +92,7 @@ def test_orientation_is_applied_once(tmp_path, kind, orientation):
     stored, _ = storable_image(data)
     assert upright.size == ((20, 40) if orientation > 4 else (40, 20))
     assert np.array_equal(upright, ImageOps.exif_transpose(pillow(data)))
-    assert np.array_equal(upright, pillow(stored)) and np.array_equal(upright, decode_image(stored))
+    assert np.array_equal(pillow(stored), decode_image(stored)) and is_stored_faithfully(upright, data)
     assert b"SECRET" not in stored
 
 
@@ -105,9 +114,13 @@ def test_sixteen_bits_are_scaled_not_clipped():
 
 def test_cmyk():
     data = save(Image.new("CMYK", (8, 8), (0, 255, 255, 0)), "JPEG")
-    assert (
-        decode_image(data).getpixel((0, 0)) == pillow(storable_image(data)[0]).getpixel((0, 0)) == (255, 0, 0)
-    )
+    assert decode_image(data).getpixel((0, 0)) == (255, 0, 0)
+    assert pillow(storable_image(data)[0]).getpixel((0, 0)) == pytest.approx((255, 0, 0), abs=1)
+
+
+def test_a_turned_photo_is_stored_at_about_its_own_size():
+    data = save(bundled_photo("bus"), "JPEG", exif=exif(6), quality=90)
+    assert len(storable_image(data)[0]) < 1.5 * len(data)
 
 
 def test_an_animation_gives_its_first_frame():
@@ -139,10 +152,11 @@ def test_a_browser_shows_the_stored_image_as_it_was_decoded(browser):
     originals += [save(PHOTO.convert("CMYK"), "JPEG"), save(PHOTO, "TIFF")]
     with browser.new_page() as page:
         for data in originals:
-            source = "data:image/*;base64," + base64.b64encode(storable_image(data)[0]).decode()
+            stored, _ = storable_image(data)
+            source = "data:image/*;base64," + base64.b64encode(stored).decode()
             width, height, pixels = page.evaluate(draw, source)
             shown = np.reshape(pixels, (height, width, 4))[..., :3]
-            assert np.abs(shown - np.asarray(decode_image(data))).max() <= 2
+            assert np.abs(shown - np.asarray(decode_image(stored))).max() <= 2
 
 
 def test_too_many_pixels_are_refused_from_the_header():
@@ -179,7 +193,7 @@ def test_a_corrupt_image_is_rejected_or_stored_as_decoded(kind, where, noise):
     except Rejection as error:
         assert error.reason in ("bad_image", "image_too_large")
     else:
-        assert np.array_equal(image, decode_image(storable_image(data)[0]))
+        assert is_stored_faithfully(image, data)
 
 
 def test_real_odd_images_decode_upright_from_several_threads(shared):

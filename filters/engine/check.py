@@ -30,5 +30,6 @@ def require_match(
 ) -> None:
     if mismatch := find_mismatch(blueprint, converted, original, tolerance):
         raise GroundsetError(
-            f"{blueprint.weights.name} does not match its original under {engine}: {mismatch}. Use --engine torch."
+            f"{blueprint.weights.name} does not match its original under {engine}: {mismatch}. "
+            "Use --engine torch."
         )

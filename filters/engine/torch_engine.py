@@ -1,6 +1,7 @@
 """Runs networks in torch: one image at a time in f32, or in batches at half precision."""
 
 import functools
+import threading
 
 import numpy as np
 import torch
@@ -30,8 +31,9 @@ class TorchEngine:
         return None
 
     def _run_alone(self, module: torch.nn.Module, pixels: np.ndarray) -> np.ndarray:
-        # The workers already fill the cores, and sums must not depend on how many there are.
-        torch.set_num_threads(1)
+        # Workers already fill the cores, and sums must not depend on how many there are.
+        if threading.current_thread() is not threading.main_thread() and torch.get_num_threads() > 1:
+            torch.set_num_threads(1)
         return self._run(module, np.stack([pixels]), half=False)[0]
 
     def _run(self, module: torch.nn.Module, batch: np.ndarray, *, half: bool) -> np.ndarray:

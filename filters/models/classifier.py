@@ -34,7 +34,7 @@ class Classifier:
         return np.argsort(-self._network(self.prepare(image)), kind="stable")[:count].tolist()
 
     def prepare(self, image: Image.Image) -> np.ndarray:
-        """timm's resize and centre crop for this checkpoint, computing only the pixels that the crop keeps."""
+        """timm's resize and centre crop for this checkpoint, computing only the pixels that are kept."""
         short_side = int(self._side / self._recipe["crop_pct"])
         edges = []
         for length in image.size:

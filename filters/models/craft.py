@@ -1,7 +1,7 @@
 """The CRAFT text detector, with EasyOCR's network and weights.
 
-On a CPU it costs fifty times the other models together. So a thin copy first looks at a reduced image, and the
-whole network then reads, at full size, only the places that may hold text, and only if the verdict is in doubt.
+On a CPU it costs far more than the other models together. So a thin copy first glances at a reduced image.
+Only if the verdict is in doubt does the whole network read, at full size, the places that may hold text.
 """
 
 import functools
@@ -29,6 +29,7 @@ GLANCE_PIXELS = 224 * 224  # a small image is reduced no further than this
 HINT_SCORE = 0.15  # small or faint text leaves at least this trace in a glance
 CONTEXT = 16  # pixels around a hint that the whole network also sees
 GIANT_LETTER = 0.15  # of the image's side: a glance often imagines letters taller than this
+FINEST_LIMIT = 0.02  # under this, print too small to show in a glance could decide the verdict
 
 # As multiples of the limit:
 CLEARLY_UNDER = 0.5  # an image whose hints cover less passes at a glance
@@ -54,7 +55,9 @@ _THIN_RANKS = {
 
 
 def _thin_craft(module: torch.nn.Module) -> torch.nn.Module:
-    batch = torch.from_numpy(np.stack(list(lettered_photos(30, (256, 160), seed=0))))
+    batch = torch.from_numpy(
+        np.stack([np.asarray(image) for image in lettered_photos(30, (256, 160), seed=0)])
+    )
     return thin(module, {f"network.{name}": rank for name, rank in _THIN_RANKS.items()}, batch)
 
 
@@ -76,7 +79,7 @@ class Craft:
     def text_area(self, image: Image.Image, limit: float) -> float:
         """The share of the image under word boxes. Far from `limit` it may be an estimate."""
         pixels = _on_canvas(image)
-        if self._thin is None:
+        if self._thin is None or limit < FINEST_LIMIT:
             return self._read(pixels)
         size = (pixels.shape[1], pixels.shape[0])
         heat = self._thin(_glance(pixels))

@@ -10,7 +10,7 @@ IMAGENET_STD = (0.229, 0.224, 0.225)
 
 
 class PixelInput(torch.nn.Module):
-    """Feeds `network` a batch of uint8 RGB images, channels last, and returns what `pick` takes from its output."""
+    """Feeds `network` a batch of uint8 RGB images, channels last. `pick` chooses from its output."""
 
     mean: torch.Tensor
     std: torch.Tensor

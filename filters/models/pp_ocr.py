@@ -1,4 +1,4 @@
-"""PP-OCR's text detector, with RapidOCR's own settings. It comes as ONNX, so ONNX Runtime runs it on the CPU."""
+"""PP-OCR's text detector, with RapidOCR's thresholds. It comes as ONNX, and runs in ONNX Runtime."""
 
 import cv2
 import numpy as np

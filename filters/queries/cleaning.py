@@ -93,7 +93,8 @@ def _without_shouting(passage: Passage) -> Passage:
     """Lowers a passage in capitals or title case, where the tagger would take every noun for a name."""
     words = _WORD.findall(passage.text)
     lowered = passage.text.lower()
-    if len(words) > 1 and all(word[0].isupper() for word in words) and len(lowered) == len(passage.text):
-        if passage.text.isupper() or any(word.lower() in STOP_WORDS for word in words[1:]):
-            passage.text = lowered
+    capitalised = len(words) > 1 and all(word[0].isupper() for word in words)
+    more_than_a_name = passage.text.isupper() or any(word.lower() in STOP_WORDS for word in words[1:])
+    if capitalised and more_than_a_name and len(lowered) == len(passage.text):
+        passage.text = lowered
     return passage

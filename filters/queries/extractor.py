@@ -19,8 +19,9 @@ MAX_TEXT_LENGTH = 100_000
 
 _NAME_ENTITIES = {"PERSON", "ORG", "GPE", "LOC"}
 _EVERYDAY_NOUNS = {name.split()[-1] + ending for name in COCO_SYNSETS for ending in ("", "s")}
+# A hashtag is a query already, and these words before it would only ask the same question again.
+_ADD_NOTHING = {"a", "an", "the", "this", "that", "these", "those", "some", "my", "our", "your", "their"}
 _HASHTAG = regex.compile(r"[#＃]\w+")
-_ARTICLE_AND_HASHTAG = regex.compile(r"(?i)(?:an?|the) +[#＃]\w+")
 
 
 class QueryExtractor:
@@ -56,7 +57,7 @@ def default_extractor() -> QueryExtractor:
 def _phrase(chunk: Span, passage: Passage, post: str) -> Iterator[Query]:
     """The chunk as a query, cut back to the unbroken words around its head. Nothing for a pronoun or name."""
     head = chunk.root
-    if head.pos_ == "PRON" or _is_name(head) or sum(map(str.isalpha, head.text)) < 2:
+    if head.pos_ == "PRON" or _is_name(head) or _is_bare_time(chunk) or sum(map(str.isalpha, head.text)) < 2:
         return
     first = chunk.start
     for token in chunk:
@@ -74,8 +75,15 @@ def _phrase(chunk: Span, passage: Passage, post: str) -> Iterator[Query]:
     start, end = opening[0], closing[1]
     if post[start:end].count('"') % 2 and post[end : end + 1] == '"':
         end += 1
-    if not _ARTICLE_AND_HASHTAG.fullmatch(post, start, end):  # the hashtag is a query already
+    *before, last = post[start:end].lower().split()
+    if not (_HASHTAG.fullmatch(last) and all(word in _ADD_NOTHING for word in before)):
         yield Query(_HASHTAG.sub(lambda tag: hashtag_words(tag[0]), post[start:end]), start, end)
+
+
+def _is_bare_time(chunk: Span) -> bool:
+    """Such as "12 years" or "last week", which no picture shows. "A frosty day" it may."""
+    described = any(token.pos_ == "ADJ" and not (token.is_stop or token.like_num) for token in chunk)
+    return chunk.root.ent_type_ in ("DATE", "TIME") and not described
 
 
 def _is_name(head: Token) -> bool:

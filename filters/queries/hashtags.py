@@ -7,8 +7,8 @@ import regex
 from instant_segment import Search, Segmenter
 
 VOCABULARY_SIZE = 60_000  # further down, the list holds run-together tags and fragments
-CORPUS_SIZE = 1e12  # the segmenter takes counts, and prices an unknown word against their sum
-SHORT_WORD_FREQUENCY = 5e-5  # rarer words of two letters are abbreviations that would shred any name
+CORPUS_SIZE = 1e9  # the segmenter takes counts
+SHORT_WORD_FREQUENCY = 3e-5
 
 _PIECE = regex.compile(
     r"""
@@ -31,19 +31,24 @@ def _split(letters: str) -> list[str]:
         return [letters]
     search = Search()
     _segmenter().segment(letters, search)
-    return list(search)
+    words = list(search)
+    return [letters] if any(map(_is_fragment, words)) else words
+
+
+def _is_fragment(word: str) -> bool:
+    """A stray letter or two shows that the tag is an unknown word, such as a name, cut to pieces."""
+    if len(word) == 1:
+        return word not in "ai"
+    return len(word) == 2 and _frequencies().get(word, 0) < SHORT_WORD_FREQUENCY
+
+
+@functools.cache
+def _frequencies() -> dict[str, float]:
+    import wordfreq
+
+    return dict(itertools.islice(wordfreq.get_frequency_dict("en", "large").items(), VOCABULARY_SIZE))
 
 
 @functools.cache
 def _segmenter() -> Segmenter:
-    import wordfreq
-
-    frequencies = wordfreq.get_frequency_dict("en", "large")
-    words = (
-        word
-        for word in itertools.islice(frequencies, VOCABULARY_SIZE)
-        if len(word) > 2
-        or word in ("a", "i")
-        or (len(word) == 2 and frequencies[word] > SHORT_WORD_FREQUENCY)
-    )
-    return Segmenter(((word, frequencies[word] * CORPUS_SIZE) for word in words), iter(()))
+    return Segmenter(((word, share * CORPUS_SIZE) for word, share in _frequencies().items()), iter(()))

@@ -45,6 +45,8 @@ def funnel(counts: Counts, rules: list[Rule]) -> list[Step]:
 
 def histogram(rule: Rule, scores: np.ndarray) -> Histogram:
     """The last bar also holds every score beyond it."""
+    end: float
+    starts: np.ndarray
     if np.issubdtype(scores.dtype, np.integer):
         step = max(math.ceil(2 * rule.limit / BINS), 1)
         starts = np.arange(BINS) * step
@@ -57,6 +59,6 @@ def histogram(rule: Rule, scores: np.ndarray) -> Histogram:
         axis_end = "1" if end == 1 else f"{end:g}+"
     labels[-1] = f"{starts[-1]:.3g} and over"
     places = np.digitize(scores, starts[1:])
-    passes = np.asarray(rule.passes(scores), bool)  # type: ignore[arg-type]
+    passes = np.vectorize(rule.passes, [bool])(scores)
     passed, failed = (np.bincount(places[side], minlength=BINS).tolist() for side in (passes, ~passes))
     return Histogram(rule, list(map(Bar, labels, passed, failed)), rule.limit / end, ("0", axis_end))

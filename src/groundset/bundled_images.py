@@ -58,7 +58,7 @@ def with_lettering(
 
 
 def lettered_photos(count: int, size: tuple[int, int], *, seed: int) -> Iterator[Image.Image]:
-    """Always the same pictures: parts of the photographs under text of many sizes, faces, colours and angles."""
+    """Always the same pictures: photographs under text of many sizes, faces, colours and angles."""
     chance = random.Random(seed)
     photos = [bundled_photo(name) for name in _PHOTOS]
     width, height = 2 * size[0], 2 * size[1]  # drawn large and then reduced, as real pictures are

@@ -35,6 +35,8 @@ _FORMATS = {
     ".bmp": (rb"BM.{12}[\x0c-\x7c]\0\0\0", BmpImageFile),
     ".tif": (rb"II[*+]\0|MM\0[*+]", TiffImageFile),
 }
+_CAMERA_FORMATS = (".jpg", ".heic", ".avif")
+_LONGEST_JPEG_SIDE = 65_500
 _TURN_FOR_ORIENTATION = {
     2: Image.Transpose.FLIP_LEFT_RIGHT,
     3: Image.Transpose.ROTATE_180,
@@ -85,11 +87,13 @@ def storable_image(data: bytes) -> tuple[bytes, str]:
     image = decode_image(data)
     image.info.clear()
     encoded = io.BytesIO()
-    if 3 * image.width * image.height < 0.99 * MAX_IMAGE_BYTES:
-        image.save(encoded, "PNG", compress_level=2)
-        return encoded.getvalue(), ".png"
-    image.save(encoded, "JPEG", quality=95)  # as a PNG it could be too large to read back
-    return encoded.getvalue(), ".jpg"
+    # As a PNG, a camera's photo would be ten times the size, and a huge one too large to read back.
+    huge = 3 * image.width * image.height > 0.99 * MAX_IMAGE_BYTES
+    if (huge or image_suffix(data) in _CAMERA_FORMATS) and max(image.size) <= _LONGEST_JPEG_SIDE:
+        image.save(encoded, "JPEG", quality=95)
+        return encoded.getvalue(), ".jpg"
+    image.save(encoded, "PNG", compress_level=2)
+    return encoded.getvalue(), ".png"
 
 
 @contextmanager

@@ -70,17 +70,24 @@ def run_locally(flags: Mapping[str, Any]) -> None:
     try:
         with beam.Pipeline(options=PipelineOptions([])) as pipeline:
             pipeline | Curate(flags)
-    except GroundsetError as error:
-        raise GroundsetError(str(error).partition(" [while running ")[0]) from None
+    except Exception as error:
+        raise _before_beam_rewrapped(error) from None
     finally:
         while _locks:
             _locks.pop().release()
 
 
+def _before_beam_rewrapped(error: BaseException) -> BaseException:
+    """Beam raises a copy that names the step, and turns Ctrl-C into a RuntimeError."""
+    while " [while running " in str(error) and error.__context__:
+        error = error.__context__
+    return error
+
+
 def _flags_of(options: PipelineOptions) -> dict[str, Any]:
     show_messages()
-    # Beam only warns of what it cannot parse. Options that it retains, or a catch-all takes, are just those.
-    flags = options.get_all_options(add_extra_args_fn=lambda parser: parser.add_argument("stray", nargs="*"))
+    # Beam only warns of what it cannot parse. That is what it retains on request, and stray words.
+    flags = options.get_all_options(add_extra_args_fn=_catch_strays)
     retained = options.get_all_options(retain_unknown_options=True).keys() - flags.keys()
     unknown = [f"--{name}" for name in retained]
     if unknown or flags["stray"]:
@@ -89,6 +96,10 @@ def _flags_of(options: PipelineOptions) -> dict[str, Any]:
     if not flags["input"] or not flags["output"]:
         raise GroundsetError("Give both --input=POSTS and --output=FOLDER.")
     return flags
+
+
+def _catch_strays(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("stray", nargs="*")
 
 
 def _finish(summary: Summary, job: Job, push: PushOptions | None) -> None:

@@ -1,4 +1,4 @@
-"""The options of curation, for both entry points. Flags override the TOML file, which overrides the preset."""
+"""Curation's options, for both entry points. Flags override the TOML file, which overrides the preset."""
 
 import argparse
 import difflib

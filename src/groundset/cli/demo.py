@@ -37,7 +37,8 @@ def _reachable_model_set() -> str:
                 locate(name)
     except AssetUnavailable:
         print(
-            "YOLO and CRAFT cannot be fetched from GitHub, so this demo uses --model-set hub: DETR and PP-OCR.",
+            "YOLO and CRAFT cannot be fetched from GitHub, "
+            "so this demo uses --model-set hub: DETR and PP-OCR.",
             file=sys.stderr,
         )
         return "hub"

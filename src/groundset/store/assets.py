@@ -67,7 +67,7 @@ class Asset:
         found = self.find() or self._fetch()
         if mismatch := self.mismatch(found):
             raise GroundsetError(
-                f"{found} is damaged or is another model: it has {mismatch}. Delete it to have it fetched again."
+                f"{found} is damaged or is another model: it has {mismatch}. Delete it to fetch it anew."
             )
         return found
 

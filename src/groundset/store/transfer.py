@@ -7,6 +7,7 @@ import requests
 from tqdm import tqdm
 
 ATTEMPTS = 3
+PAUSE = 0.5
 TIMEOUTS = (10, 300)  # to connect, and between reads: a mirror may fetch the whole file before it answers
 
 
@@ -17,7 +18,7 @@ class SourceFailed(Exception):
 def download(url: str, folder: Path) -> Path:
     target = folder / PurePosixPath(url).name
     for attempt in range(ATTEMPTS):
-        time.sleep(attempt / 2)
+        time.sleep(attempt * PAUSE)
         try:
             _stream(url, target)
             return target

@@ -1,0 +1,106 @@
+import dataclasses
+import sys
+import threading
+from concurrent.futures import ThreadPoolExecutor
+
+import numpy as np
+import pytest
+import torch
+
+from groundset.errors import GroundsetError
+from groundset.filters.engine import batching, openvino_engine
+from groundset.filters.engine.batching import Batcher
+from groundset.filters.engine.blueprint import Blueprint, Shortcut
+from groundset.filters.engine.choice import choose_engine
+from groundset.filters.engine.openvino_engine import OpenVinoEngine
+from groundset.filters.engine.torch_engine import TorchEngine
+from groundset.filters.models.pixel_input import PixelInput
+from groundset.filters.options import EngineOptions
+from groundset.store.catalog import Weights
+
+PIXELS = np.random.default_rng(0).integers(0, 256, (32, 48, 3), np.uint8)
+
+
+def small_network():
+    torch.manual_seed(0)
+    layers = torch.nn.Sequential(torch.nn.Conv2d(3, 16, 3), torch.nn.ReLU(), torch.nn.Conv2d(16, 2, 1))
+    return PixelInput(layers, (0.5,) * 3, (0.1,) * 3, torch.sigmoid)
+
+
+def dimmed(module):
+    """Peaks at 0.64, as CRAFT does after a careless quantisation."""
+    module.pick = lambda output: 0.64 * output.sigmoid()
+    return module
+
+
+@pytest.fixture
+def blueprint(tmp_path, monkeypatch):
+    monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path))
+    return Blueprint(
+        Weights("small", tmp_path, str(tmp_path)), small_network, np.array, lambda scores: scores
+    )
+
+
+def test_a_conversion_matches_and_is_made_once(blueprint):
+    expected = TorchEngine("cpu", 1).load(blueprint)(PIXELS)
+    assert OpenVinoEngine(1).load(blueprint)(PIXELS) == pytest.approx(expected, abs=1e-5)
+    unbuildable = dataclasses.replace(blueprint, build=None)
+    assert OpenVinoEngine(2).load(unbuildable)(PIXELS) == pytest.approx(expected, abs=1e-5)
+
+
+def test_a_wrong_conversion_is_an_error_every_time(blueprint, monkeypatch):
+    convert = openvino_engine.convert
+    monkeypatch.setattr(openvino_engine, "convert", lambda module, plan: convert(dimmed(module), plan))
+    for _ in range(2):
+        with pytest.raises(GroundsetError, match="does not match its original"):
+            OpenVinoEngine(1).load(blueprint)
+
+
+def test_a_shortcut_that_finds_too_little_is_not_used(blueprint):
+    engine = OpenVinoEngine(1)
+    assert engine.load_shortcut(blueprint, Shortcut("sound", "int8", 0.4)) is not None
+    assert engine.load_shortcut(blueprint, Shortcut("dim", "int8", 0.4, rewrite=dimmed)) is None
+
+
+def test_an_absent_device_is_an_error():
+    with pytest.raises(GroundsetError, match="cuda:99"):
+        choose_engine(EngineOptions(device="cuda:99"))
+
+
+def test_torch_takes_over_where_openvino_is_missing(monkeypatch):
+    monkeypatch.setitem(sys.modules, "openvino", None)
+    monkeypatch.delitem(sys.modules, openvino_engine.__name__)
+    assert choose_engine(EngineOptions(device="cpu")).name == "torch f32 on cpu"
+
+
+@pytest.mark.parametrize("device", ["cpu", "cuda"])
+def test_half_precision_batches_stay_close_to_f32(blueprint, device, monkeypatch):
+    if device == "cuda" and not torch.cuda.is_available():
+        pytest.skip("there is no GPU")
+    monkeypatch.setattr(batching, "LARGEST_BATCH", 2)
+    half, plain = (TorchEngine(device, 1, half=half).load(blueprint)(PIXELS) for half in (True, False))
+    assert 0 < np.abs(half - plain).max() < 0.01
+
+
+def test_batches_hold_one_shape_and_have_one_size():
+    batches, everyone_asked = [], threading.Event()
+
+    def run(batch):
+        everyone_asked.wait()
+        batches.append(batch)
+        return batch[:, 0, 0, 0]
+
+    batcher = Batcher(run)
+    images = [np.full((8 + number % 2, 8, 3), number, np.uint8) for number in range(1, 13)]
+    with ThreadPoolExecutor(len(images)) as threads:
+        answers = threads.map(batcher, images)
+        threading.Timer(0.2, everyone_asked.set).start()
+        assert list(answers) == list(range(1, 13))
+    assert len(batches) < len(images) and {len(batch) for batch in batches} == {batching.LARGEST_BATCH}
+
+
+def test_a_failed_batch_fails_its_callers_only():
+    batcher = Batcher(lambda batch: batch[:, 20])
+    with pytest.raises(IndexError):
+        batcher(PIXELS[:8])
+    assert np.array_equal(batcher(PIXELS), PIXELS[20])

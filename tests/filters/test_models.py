@@ -1,0 +1,126 @@
+"""Each adapter, on each engine, against its stock library."""
+
+import json
+import pickle
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+import numpy as np
+import pytest
+import timm
+import torch
+import transformers
+from PIL import Image
+from safetensors.torch import save_file
+
+from benchmarks.stock import Stock
+from groundset.bundled_images import bundled_photo, with_lettering
+from groundset.errors import GroundsetError
+from groundset.filters.engine.choice import choose_engine
+from groundset.filters.models.classifier import Classifier
+from groundset.filters.models.craft import Craft
+from groundset.filters.models.detr import Detr
+from groundset.filters.models.yolo import Yolo
+from groundset.filters.options import EngineOptions
+from groundset.store.catalog import locate
+
+CRAFT_SCORES = {"peak": 0.7, "link": 0.4, "low": 0.4}
+PHOTOS = [bundled_photo(name) for name in ("bus", "coaches", "motorcycle", "coffee")]
+SLIVERS = [Image.new("RGB", size, "red") for size in ((1, 1), (1, 3000), (3000, 2))]
+PLAIN = choose_engine(EngineOptions(engine="torch", device="cpu"))
+
+
+@pytest.fixture(scope="module")
+def stock():
+    return Stock()
+
+
+@pytest.fixture(scope="module", params=["tuned", "torch"])
+def engine(request):
+    return choose_engine(EngineOptions(engine=request.param, device="cpu"))
+
+
+def test_classes_equal_timms(engine, stock):
+    classifier = Classifier(locate("timm/efficientnet_b0.ra_in1k"), engine)
+    assert [classifier.top_classes(photo, 5) for photo in PHOTOS] == list(map(stock.top_classes, PHOTOS))
+    assert all(len(classifier.top_classes(sliver, 5)) == 5 for sliver in SLIVERS)
+
+
+def test_preprocessing_follows_the_checkpoint(tmp_path):
+    recipe = {"input_size": [3, 96, 96], "crop_pct": 0.7, "interpolation": "bilinear"}
+    recipe |= {"mean": [0.5] * 3, "std": [0.1] * 3}
+    torch.manual_seed(0)
+    network = timm.create_model("test_resnet", pretrained_cfg=recipe).eval()
+    save_file(network.state_dict(), tmp_path / "model.safetensors")
+    config = {"architecture": "test_resnet", "num_classes": 1000, "pretrained_cfg": recipe}
+    (tmp_path / "config.json").write_text(json.dumps(config))
+    expected = network(timm.data.create_transform(**recipe)(PHOTOS[0])[None])[0].topk(20).indices.tolist()
+    assert Classifier(locate(str(tmp_path)), PLAIN).top_classes(PHOTOS[0], 20) == expected
+
+
+def test_boxes_equal_ultralytics_whatever_is_detected_alongside(engine, stock):
+    yolo = Yolo(locate("yolo26n.pt"), engine)
+    with ThreadPoolExecutor(3) as threads:
+        found = list(threads.map(lambda photo: yolo.detect(photo, 0.25, enough=2), PHOTOS * 2))
+    assert found[: len(PHOTOS)] == found[len(PHOTOS) :]
+    score_error, box_error = (1e-3, 0.1) if "torch" in engine.name else (0.045, 8)
+    for photo, detections in zip(PHOTOS, found, strict=False):
+        expected = stock.detect(photo)
+        assert (len(detections) >= 2) == (len(expected) >= 2)
+        for box, score, index in zip(
+            expected.xyxy.tolist(), expected.conf.tolist(), expected.cls.tolist(), strict=True
+        ):
+            alike = [found for found in detections if found.label == stock.yolo.names[index]]
+            assert score < 0.25 + score_error or any(
+                found.box == pytest.approx(box, abs=box_error) and abs(found.confidence - score) < score_error
+                for found in alike
+            )
+    assert all(yolo.detect(sliver, 0.25, enough=2) == [] for sliver in SLIVERS)
+
+
+def test_a_count_on_the_threshold_is_decided_exactly(engine, stock):
+    yolo = Yolo(locate("yolo26n.pt"), engine)
+    second_best = stock.detect(PHOTOS[2]).conf[1].item()
+    assert [len(yolo.detect(PHOTOS[2], second_best + nudge, enough=2)) for nudge in (-1e-4, 1e-4)] == [2, 1]
+
+
+def test_text_area_equals_easyocrs(engine, stock):
+    craft = Craft(locate("craft_mlt_25k.pth"), engine, **CRAFT_SCORES)
+    photo = bundled_photo("cat")
+    for size, corner in ((20, (0, 0)), (34, (120, 240))):
+        lettered = with_lettering(photo, "Free to a good home", size=size, at=corner)
+        expected = stock.text_area(lettered)
+        assert expected > 0.02
+        assert craft.text_area(lettered, limit=expected) == pytest.approx(expected, rel=0.08)
+    assert craft.text_area(photo, 0.05) == 0
+    assert all(craft.text_area(sliver, 0.05) == 0 for sliver in SLIVERS)
+
+
+def test_detr_equals_transformers():
+    weights = locate("facebook/detr-resnet-50")
+    processor = transformers.AutoImageProcessor.from_pretrained(weights.path)
+    network = transformers.DetrForObjectDetection.from_pretrained(weights.path)
+    with torch.inference_mode():
+        output = network(**processor(PHOTOS[0], return_tensors="pt"))
+    (expected,) = processor.post_process_object_detection(output, 0.9, [PHOTOS[0].size[::-1]])
+    found = Detr(weights, choose_engine(EngineOptions(device="cpu"))).detect(PHOTOS[0], 0.9, enough=2)
+    assert sorted(found.label for found in found) == ["bus"] + ["person"] * 4
+    boxes = np.array(sorted(found.box for found in found))
+    assert boxes == pytest.approx(np.array(sorted(expected["boxes"].clamp(0).tolist())), abs=3)
+
+
+class Touches:
+    def __init__(self, path):
+        self.path = path
+
+    def __reduce__(self):
+        return Path.touch, (self.path,)
+
+
+@pytest.mark.parametrize("load", [Yolo, lambda *given: Craft(*given, **CRAFT_SCORES)])
+def test_a_checkpoint_cannot_run_code(tmp_path, load):
+    pickle.loads(pickle.dumps(Touches(tmp_path / "control")))
+    torch.save({"model": Touches(tmp_path / "ran")}, tmp_path / "weights.pt")
+    with pytest.raises(GroundsetError, match=r"weights\.pt"):
+        load(locate(str(tmp_path / "weights.pt")), PLAIN)
+    assert (tmp_path / "control").exists() and not (tmp_path / "ran").exists()

@@ -1,13 +1,12 @@
 """Proposers pre-fill tasks with answers, which annotators accept or correct."""
 
-import re
 from collections.abc import Sequence
 from typing import Protocol
 
 from msgspec import Struct
 
 from groundset.annotated import StoredImage
-from groundset.categories import COCO_SYNSETS
+from groundset.categories import named_category
 from groundset.records import Box, Detection, Query
 
 
@@ -54,51 +53,3 @@ def _from_detections(query: Query, detections: Sequence[Detection]) -> Proposal 
     matching = [detection for detection in detections if detection.label == category]
     chosen = matching if several else matching[:1]
     return Proposal(tuple(found.box for found in chosen), chosen[-1].confidence) if chosen else None
-
-
-def named_category(phrase: str) -> tuple[str, bool] | None:
-    """The COCO category that a phrase ends in, and whether it is plural. "dog park" names none."""
-    words = re.findall(r"\w+", phrase.casefold())
-    return _NOUNS.get(" ".join(words[-2:])) or _NOUNS.get(" ".join(words[-1:]))
-
-
-_EVERYDAY_NAMES = {
-    "person": ["man", "woman", "boy", "girl", "child", "kid", "baby", "guy", "lady"],
-    "airplane": ["plane", "aeroplane"],
-    "bicycle": ["bike"],
-    "cat": ["kitten", "kitty"],
-    "cell phone": ["phone", "smartphone"],
-    "couch": ["sofa"],
-    "dining table": ["table"],
-    "dog": ["puppy", "pup"],
-    "donut": ["doughnut"],
-    "motorcycle": ["motorbike"],
-    "potted plant": ["plant"],
-    "sports ball": ["ball"],
-    "tv": ["television"],
-}
-_IRREGULAR_PLURALS = {
-    "person": "people",
-    "man": "men",
-    "woman": "women",
-    "child": "children",
-    "knife": "knives",
-    "mouse": "mice",
-    "sheep": "sheep",
-}
-
-
-def _plural(noun: str) -> str:
-    if noun in _IRREGULAR_PLURALS:
-        return _IRREGULAR_PLURALS[noun]
-    if noun.endswith(("s", "sh", "ch")):
-        return noun + "es"
-    return re.sub(r"(?<=[^aeiou])y$", "ie", noun) + "s"
-
-
-_NOUNS = {
-    form: (category, several)
-    for category in COCO_SYNSETS
-    for noun in (category, *_EVERYDAY_NAMES.get(category, ()))
-    for form, several in ((noun, False), (_plural(noun), True))
-}

@@ -1,4 +1,6 @@
-"""The 80 COCO categories, each with the WordNet 3.0 sense that it means (model-chosen)."""
+"""The 80 COCO categories, each with the WordNet 3.0 sense that it means (model-chosen), and their names."""
+
+import re
 
 COCO_SYNSETS = {
     "person": "person.n.01",
@@ -81,4 +83,52 @@ COCO_SYNSETS = {
     "teddy bear": "teddy.n.01",
     "hair drier": "hand_blower.n.01",
     "toothbrush": "toothbrush.n.01",
+}
+
+
+def named_category(phrase: str) -> tuple[str, bool] | None:
+    """The COCO category that a phrase ends in, and whether it is plural. "dog park" names none."""
+    words = re.findall(r"\w+", phrase.casefold())
+    return _NOUNS.get(" ".join(words[-2:])) or _NOUNS.get(" ".join(words[-1:]))
+
+
+_EVERYDAY_NAMES = {
+    "person": ["man", "woman", "boy", "girl", "child", "kid", "baby", "guy", "lady"],
+    "airplane": ["plane", "aeroplane"],
+    "bicycle": ["bike"],
+    "cat": ["kitten", "kitty"],
+    "cell phone": ["phone", "smartphone"],
+    "couch": ["sofa"],
+    "dining table": ["table"],
+    "dog": ["puppy", "pup"],
+    "donut": ["doughnut"],
+    "motorcycle": ["motorbike"],
+    "potted plant": ["plant"],
+    "sports ball": ["ball"],
+    "tv": ["television"],
+}
+_IRREGULAR_PLURALS = {
+    "person": "people",
+    "man": "men",
+    "woman": "women",
+    "child": "children",
+    "knife": "knives",
+    "mouse": "mice",
+    "sheep": "sheep",
+}
+
+
+def plural(noun: str) -> str:
+    if noun in _IRREGULAR_PLURALS:
+        return _IRREGULAR_PLURALS[noun]
+    if noun.endswith(("s", "sh", "ch")):
+        return noun + "es"
+    return re.sub(r"(?<=[^aeiou])y$", "ie", noun) + "s"
+
+
+_NOUNS = {
+    form: (category, several)
+    for category in COCO_SYNSETS
+    for noun in (category, *_EVERYDAY_NAMES.get(category, ()))
+    for form, several in ((noun, False), (plural(noun), True))
 }

@@ -5,7 +5,7 @@ from functools import cached_property
 
 from groundset.annotated import AnnotatedQuery, AnnotatedSample
 from groundset.boxes import area
-from groundset.categories import COCO_SYNSETS
+from groundset.categories import COCO_SYNSETS, named_category
 from groundset.records import Box
 from groundset.training.data.colours import COLOURS, is_monochrome, possible_shares
 from groundset.training.data.pictures import image_key, open_image
@@ -101,20 +101,20 @@ class Phrase:
         self.query, self.home = query, home
         self.wording = " ".join(words(query.text))
         self.words = content_words(query.text)
-        self.named = named_categories(query.text)
         self.subject = query.category if home.complete else next(reversed(self.words), None)
 
     @property
     def is_checkable(self) -> bool:
         if self.home.complete:
             return bool(self.words and self.query.category)
-        return self.query.category in _SUGGESTED_BY or (bool(self.named) and self.query.category != "scene")
+        is_object = named_category(self.query.text) is not None and self.query.category != "scene"
+        return is_object or self.query.category in _SUGGESTED_BY
 
     def category_is_absent(self, scene: Scene) -> bool:
         category = self.query.category or ""
         if scene.complete:
             return category not in scene.categories
-        signs = {*self.named, *_SUGGESTED_BY.get(category, ()), *(COCO_SYNSETS.keys() & {category})}
+        signs = {*self._named, *_SUGGESTED_BY.get(category, ()), *(COCO_SYNSETS.keys() & {category})}
         return signs.isdisjoint(scene.categories) and scene.words.isdisjoint(self.words)
 
     @property
@@ -126,6 +126,10 @@ class Phrase:
         if scene.complete and self._companions - scene.categories:
             return True
         return bool(self._colours and self._colours & scene.missing_colours[self.subject or ""])
+
+    @cached_property
+    def _named(self) -> set[str]:
+        return named_categories(self.query.text)
 
     @cached_property
     def _companions(self) -> set[str]:

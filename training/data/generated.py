@@ -11,6 +11,7 @@ from PIL import Image
 
 from groundset.annotated import AnnotatedQuery, AnnotatedSample
 from groundset.boxes import area
+from groundset.categories import plural
 from groundset.records import Box, Detection
 from groundset.training.data.absence import lists_every_instance
 from groundset.training.data.colours import possible_shares, sure_shares
@@ -19,7 +20,8 @@ from groundset.training.data.pictures import image_key, open_image
 _Description = tuple[tuple[str, ...], Sequence[Box]]  # wordings with a {} for the noun, and their boxes
 
 _PER_IMAGE = 8
-_MOST_INSTANCES = 6  # COCO stops boxing them one by one where there are many
+_NUMBERS = {2: "two", 3: "three", 4: "four", 5: "five", 6: "six"}
+_MOST_INSTANCES = max(_NUMBERS)  # COCO stops boxing them one by one where there are many
 _SMALLEST = 0.01  # of the image
 _APART = 0.15  # of the image's side, between centres
 _SIZE_RATIO = 2
@@ -55,7 +57,7 @@ def _expressions(sample: AnnotatedSample, chance: random.Random) -> Iterator[Ann
         if len(boxes) > _MOST_INSTANCES:
             continue
         for wordings, targets in (
-            *_by_category(boxes),
+            *_by_category(boxes, category),
             *_by_position(boxes, image.size),
             *_by_size(boxes),
             *_by_colour(boxes, category, image, sample.detections or ()),
@@ -67,9 +69,13 @@ def _expressions(sample: AnnotatedSample, chance: random.Random) -> Iterator[Ann
                 )
 
 
-def _by_category(boxes: list[Box]) -> Iterator[_Description]:
+def _by_category(boxes: list[Box], category: str) -> Iterator[_Description]:
     if len(boxes) == 1:
         yield ("{}",), boxes
+    elif category not in ("scissors", "skis"):  # one box of these is already a plural
+        several = plural(category)
+        counted = f"{_NUMBERS[len(boxes)]} {several}"
+        yield (counted,) if several == category else (several, counted), boxes
 
 
 def _by_position(boxes: list[Box], size: tuple[int, int]) -> Iterator[_Description]:

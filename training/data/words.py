@@ -3,7 +3,7 @@
 import re
 from itertools import pairwise
 
-from groundset.categories import COCO_SYNSETS
+from groundset.categories import named_category
 from groundset.training.data.colours import COLOURS
 
 _LINK = re.compile(r"\b(?:with|on|in|at|by|near|next to|behind|beside|under|above|of|\w{3,}ing)\b")
@@ -47,5 +47,5 @@ def named_colours(text: str) -> set[str]:
 
 def named_categories(text: str) -> set[str]:
     """The COCO categories that the text mentions."""
-    found = words(text)
-    return COCO_SYNSETS.keys() & {*found, *map(" ".join, pairwise(found))}
+    pairs = map(" ".join, pairwise(["", *words(text)]))
+    return {named[0] for pair in pairs if (named := named_category(pair))}

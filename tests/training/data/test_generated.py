@@ -30,6 +30,12 @@ def test_an_expression_is_true_of_one_box_alone(boxes, seed):
                 assert len(ahead) == (2 if "second" in query.text else 1)
         if query.text.removeprefix("the ") == "dog":
             assert len(boxes) == 1
+        assert query.boxes == tuple(boxes) if "dogs" in query.text else len(query.boxes) == 1
+
+
+def test_a_plural_has_every_box():
+    [generated] = with_generated_expressions([sample(1, objects=[("sheep", LEFT), ("sheep", RIGHT)])])
+    assert [query.boxes for query in generated.queries if "two sheep" in query.text] == [(LEFT, RIGHT)]
 
 
 def colours_named(left, right):

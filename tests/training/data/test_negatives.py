@@ -59,7 +59,7 @@ def test_test_a_borrows_from_test_b():
 def test_flickr_negatives_are_of_a_type_that_no_caption_has():
     def photo(number, **types):
         queries = (query(text, BOX, category=kind) for kind, text in types.items())
-        return sample(number, *queries, public="flickr")
+        return sample(number, *queries, public="flickr", objects=[(kind, BOX) for kind in types])
 
     samples = [
         photo(1, people="a boy", scene="grass"),

@@ -20,7 +20,7 @@ from groundset.pipeline.downloading.options import DownloadOptions
 from groundset.pipeline.downloading.placeholders import Placeholders
 from groundset.pipeline.run_folder import RunFolder
 from groundset.pipeline.sources.options import ReadOptions
-from groundset.pipeline.sources.reading import find_inputs
+from groundset.pipeline.sources.reading import find_inputs, read_records
 
 SCORING_VERSION = 1  # raise it when a change to the code changes scores, queries or their stored form
 
@@ -47,8 +47,10 @@ class Job:
         gates, engine = build_options(GateOptions, values), build_options(EngineOptions, values)
         folder = RunFolder(output.expanduser().resolve())
         folder.check_usable()
+        files = find_inputs(inputs, exclude=folder.root, options=reading)
+        next(read_records(files, reading))  # raises if these are not posts at all
         return cls(
-            inputs=find_inputs(inputs, exclude=folder.root, options=reading),
+            inputs=files,
             folder=folder,
             reading=reading,
             downloading=downloading,

@@ -62,7 +62,7 @@ def _example(row: Row, decision: dict[str, Any]) -> Example:
 
 def _thumbnail(file: Path) -> bytes | None:
     try:
-        image = decode_image(read_image_file(file))
+        image = decode_image(read_image_file(file), enough=THUMBNAIL_SIDE)
     except Rejection:  # a post without a query was never opened, and its image may be broken
         return None
     image.thumbnail((THUMBNAIL_SIDE, THUMBNAIL_SIDE))

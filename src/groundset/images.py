@@ -69,9 +69,14 @@ def read_image_file(path: Path) -> bytes:
         raise Rejection("missing_image", f"{path}: {error.strerror}", may_pass=True) from None
 
 
-def decode_image(data: bytes) -> Image.Image:
-    """The whole image, or its first frame, upright and in RGB. Raises `Rejection` if there is none."""
+def decode_image(data: bytes, *, enough: int | None = None) -> Image.Image:
+    """The whole image, or its first frame, upright and in RGB. Raises `Rejection` if there is none.
+
+    If sides of `enough` pixels will do, a large JPEG is decoded at a fraction of its size and cost.
+    """
     with _opened(data) as image:
+        if enough and image.format == "JPEG":
+            image.draft(None, (enough, enough))
         image.load()
         turn = _turn_to_upright(image)  # only now, as the TIFF decoder turns the image itself
         rgb = _to_rgb(image)

@@ -56,9 +56,11 @@ def test_a_mistake_in_the_file_is_named(sample, tmp_path, capsys, line, message)
     assert "job.toml" in error and message in error
 
 
-def test_a_file_that_is_not_posts_gets_one_message(tmp_path, capfd):
+@pytest.mark.parametrize("after_good_posts", [False, True])
+def test_a_file_that_is_not_posts_gets_one_message(sample, tmp_path, capfd, after_good_posts):
     (tmp_path / "notes.txt").write_text("Dear diary\n")
-    assert curate(tmp_path / "notes.txt", tmp_path / "run") == 1
+    inputs = [sample, tmp_path / "notes.txt"] if after_good_posts else [tmp_path / "notes.txt"]
+    assert main(["curate", *map(str, inputs), f"--output={tmp_path / 'run'}"]) == 1
     (line,) = capfd.readouterr().err.splitlines()
     assert "notes.txt is not a file of posts" in line and line.endswith("Reddit.")
 

@@ -109,6 +109,8 @@ def _finish(summary: Summary, job: Job, push: PushOptions | None) -> None:
     if judged <= 0 and not counts.rejected.keys() <= _NOT_FAULTS:
         raise GroundsetError(f"No image could be judged: {reasons}. {job.folder.report} shows the causes.")
     print(f"Kept {counts.kept:,} of {counts.rows:,} images." + (f" Rejected: {reasons}." if reasons else ""))
+    if "download_failed" in counts.rejected:
+        print("Run the same command again to retry the downloads that may pass.")
     print(f"Report: {job.folder.report}")
     if push:
         push_run(job.folder.root, push)

@@ -1,7 +1,7 @@
 """Groups of options, each declared once as a struct and served as flags, TOML keys and Python arguments."""
 
 import argparse
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from typing import Any, TypeVar
 
 import msgspec
@@ -26,15 +26,21 @@ def flag(name: str) -> str:
 
 def add_flags(parser: argparse._ActionsContainer, group: type[Options], *, underscores: bool = False) -> None:
     """Adds a flag for each field. One that is not given parses to None, so that a file can fill it."""
-    info = inspect.type_info(group)
-    assert isinstance(info, inspect.StructType)
-    for field in info.fields:
-        assert isinstance(field.type, inspect.Metadata) and field.type.extra_json_schema
-        description = field.type.extra_json_schema["description"]
+    for field, declared in _fields(group):
+        assert declared.extra_json_schema
+        description = declared.extra_json_schema["description"]
         if field.default not in (None, ()) and field.default is not False:
             description += f" (default: {field.default})"
         spellings = dict.fromkeys([flag(field.name), f"--{field.name}" if underscores else flag(field.name)])
-        parser.add_argument(*spellings, help=description.replace("%", "%%"), **_parsing(field.type.type))
+        parser.add_argument(*spellings, help=description.replace("%", "%%"), **_parsing(declared.type))
+
+
+def _fields(group: type[Options]) -> Iterator[tuple[inspect.Field, inspect.Metadata]]:
+    info = inspect.type_info(group)
+    assert isinstance(info, inspect.StructType)
+    for field in info.fields:
+        assert isinstance(field.type, inspect.Metadata)
+        yield field, field.type
 
 
 def _parsing(kind: inspect.Type) -> dict[str, Any]:
@@ -62,5 +68,8 @@ def build_options(group: type[OptionsT], values: Mapping[str, Any]) -> OptionsT:
             msgspec.convert({name: value}, group)
         except msgspec.ValidationError as error:
             cause = str(error).partition(" - at ")[0]
+            declared = next(kind for field, kind in _fields(group) if field.name == name)
+            if choices := _parsing(declared.type).get("choices"):
+                cause = "Choose from " + ", ".join(map(str, choices))
             raise GroundsetError(f"{flag(name)} cannot be {value!r}. {cause}.") from None
     return msgspec.convert(given, group)

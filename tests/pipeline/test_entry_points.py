@@ -46,6 +46,7 @@ def test_flags_override_the_file_which_overrides_the_preset(tmp_path):
         ("min_object = 3", "Did you mean min_objects?"),
         ("max_text_area = 5", "--max-text-area cannot be 5"),
         ("max_text_area = nan", "--max-text-area cannot be nan"),
+        ('preset = "BASIC"', "Choose from basic, default, paper"),
         ("preset = paper", "line 1"),
     ],
 )

@@ -38,8 +38,14 @@ class PushOptions(StudioOptions, frozen=True):
         int | None, Meta(description="how many people label each task (a new project has 1)")
     ] = None
     studio_prefill: Annotated[bool, Meta(description="pre-fill tasks with proposed boxes")] = True
+    least_certain_first: Annotated[
+        bool,
+        Meta(description="order the new tasks so that those with the weakest proposals are labelled first"),
+    ] = False
 
     def __post_init__(self) -> None:
         super().__post_init__()
         if self.studio_annotators is not None and self.studio_annotators < 1:
             raise ValueError("A task needs at least one annotator")
+        if self.least_certain_first and not self.studio_prefill:
+            raise ValueError("Without pre-filled answers no task is less certain than another")

@@ -19,6 +19,7 @@ from groundset.annotation.options import PushOptions
 from groundset.annotation.project import Project, ensure_project, project_title
 from groundset.annotation.proposers import DetectionProposer, Proposer, Sample
 from groundset.annotation.pushing.hosting import ImageHost, SharedDisk, Uploads
+from groundset.annotation.pushing.ordering import TaskAndImage, by_certainty
 from groundset.annotation.pushing.tasks import SCREEN, build_task
 from groundset.annotation.pushing.tickets import Ticket
 from groundset.annotation.runs import Run, exclusive, image_name
@@ -67,12 +68,16 @@ class _Pusher:
         present = {pushed["sample_id"] for pushed in ours if pushed}
         if self._found_at_first is None:
             self._found_at_first = len(present)
-        missing = iter(tqdm(self._missing_samples(present), "Pushing", unit=" tasks", disable=None))
+        self._run.images.mkdir(exist_ok=True)
+        samples = tqdm(self._missing_samples(present), "Pushing", unit=" tasks", disable=None)
+        missing: Iterator[TaskAndImage] = map(self._task, samples)
+        if self._options.least_certain_first:
+            missing = by_certainty(missing)
         with ThreadPoolExecutor(1) as sender:  # the server imports one batch while we prepare the next
-            tasks = self._next_tasks(missing, host)
+            tasks = _next_batch(missing, host)
             while tasks:
                 sending = sender.submit(ticket.import_tasks, tasks)
-                tasks = self._next_tasks(missing, host)
+                tasks = _next_batch(missing, host)
                 sending.result()
         ticket.give_back()
         return Pushed(self._title, project.url, len(present) - self._found_at_first, len(present))
@@ -111,18 +116,20 @@ class _Pusher:
                 present.add(row["sample_id"])
                 yield msgspec.convert(row, Sample)
 
-    def _next_tasks(self, samples: Iterator[Sample], host: ImageHost) -> list[dict[str, Any]]:
-        """Writes each image out as it comes, so that a batch holds none of them in memory."""
-        tasks, images = [], []
-        self._run.images.mkdir(exist_ok=True)
-        for sample in islice(samples, BATCH_SIZE):
-            suffix = Path(sample.image.path).suffix
-            images.append(self._run.images / image_name(sample.post_id, sample.sample_id, suffix))
-            _keep_image(images[-1], sample.image)
-            tasks.append(build_task(sample, suffix, self._proposer))
-        for task, url in zip(tasks, host.publish(images) if images else [], strict=True):
-            task["data"]["image"] = url
-        return tasks
+    def _task(self, sample: Sample) -> TaskAndImage:
+        """Writes the image out, so that a batch holds none in memory."""
+        suffix = Path(sample.image.path).suffix
+        image = self._run.images / image_name(sample.post_id, sample.sample_id, suffix)
+        _keep_image(image, sample.image)
+        return build_task(sample, suffix, self._proposer), image
+
+
+def _next_batch(tasks: Iterator[TaskAndImage], host: ImageHost) -> list[dict[str, Any]]:
+    batch = list(islice(tasks, BATCH_SIZE))
+    urls = host.publish([image for _, image in batch]) if batch else []
+    for (task, _), url in zip(batch, urls, strict=True):
+        task["data"]["image"] = url
+    return [task for task, _ in batch]
 
 
 def _keep_image(path: Path, image: StoredImage) -> None:

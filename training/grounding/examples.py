@@ -63,7 +63,7 @@ def with_joined_phrases(sample: AnnotatedSample) -> AnnotatedSample:
 def examples_of(
     samples: Sequence[AnnotatedSample], queries_each: int, seed: int, *, balance: bool
 ) -> list[AnnotatedSample]:
-    """Pieces of the samples with a few queries each. `balance` keeps a large source from drowning the rest."""
+    """Pieces of the samples with a few queries each. `balance` repeats those of the smaller sources."""
     sizes: Counter[str] = Counter()
     for sample in samples:
         sizes[sample.source] += len(sample.queries)

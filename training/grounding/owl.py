@@ -59,7 +59,7 @@ class ImageTower(nn.Module):
         super().__init__()
         self.vision, self.norm, self.box_head = owl.owlvit.vision_model, owl.layer_norm, owl.box_head
         embeddings = self.vision.embeddings
-        patches = side // embeddings.patch_size
+        patches = side // embeddings.patch_embedding.stride[0]
         with torch.no_grad():  # once here, not for every image
             like = torch.empty(1, patches**2 + 1, embeddings.embed_dim)
             self.positions = nn.Parameter(embeddings.interpolate_pos_encoding(like, side, side).clone())

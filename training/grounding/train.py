@@ -36,7 +36,7 @@ def train_grounder(
     loop: LoopOptions,
     running: EngineOptions,
 ) -> Card | None:
-    """Trains on the train splits, or goes on with the run in `output`. Only the main process gets the card."""
+    """Trains on the train splits, or goes on with the run in `output`. The main process gets the card."""
     accelerator = start_accelerator(running.device)
     with only_run_in(output, accelerator):
         trained, aside = _divide(samples, recipe, loop.seed)

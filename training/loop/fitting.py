@@ -59,7 +59,7 @@ def fit(
                 group["lr"] = rate
             batch = list(islice(order, options.batch_size))[rank :: accelerator.num_processes]
             losses = wrapped([examples[index] for index in batch])
-            total = sum(losses.values())
+            total = torch.stack(list(losses.values())).sum()
             if not total.isfinite():
                 raise GroundsetError(f"The loss is {total.item()} at step {step}. Lower --learning-rate.")
             accelerator.backward(total)

@@ -1,4 +1,4 @@
-"""Find phrases in an image. Prints a JSON line for each, whose boxes are empty if it is not in the picture."""
+"""Find phrases in an image. Prints a JSON line for each, with no boxes if it is not in the picture."""
 
 import argparse
 from pathlib import Path

@@ -5,12 +5,12 @@ import sys
 from pathlib import Path
 
 from groundset.filters.options import EngineOptions
-from groundset.options import add_flags, build_options
+from groundset.options import Options, add_flags, build_options
 from groundset.training.data.options import DataOptions
 from groundset.training.grounding.options import ModelOptions, RecipeOptions, with_preset
 from groundset.training.loop.options import LoopOptions
 
-_GROUPS = {
+_GROUPS: dict[str, type[Options]] = {
     "data": DataOptions,
     "model": ModelOptions,
     "recipe": RecipeOptions,

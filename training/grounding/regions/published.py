@@ -1,4 +1,4 @@
-"""The region model as published: a BERT for the text stream, and nothing but features and boxes for regions."""
+"""The region model as published: a BERT text stream, and regions known by features and boxes alone."""
 
 from collections.abc import Callable, Sequence
 

@@ -1,0 +1,122 @@
+import json
+import subprocess
+import sys
+import time
+
+import pytest
+import torch
+from safetensors.torch import load_file
+
+from groundset import Grounder
+from groundset.annotated import write_annotated
+from groundset.cli.main import main
+from groundset.options import build_options
+from groundset.training.data.loading import open_image
+from groundset.training.grounding.checkpoint import image_mark, read_card
+from groundset.training.grounding.options import with_preset
+from groundset.training.grounding.regions.mask_rcnn import build_mask_rcnn
+from groundset.training.loop.fitting import STATE_FILE
+from groundset.training.loop.options import LoopOptions
+from tests.training.grounding.builders import (
+    COLOURS,
+    squares,
+    write_bert,
+    write_grounding_dino,
+    write_squares,
+)
+
+
+def assert_answers_each_phrase_alone(folder):
+    grounder, image = Grounder.load(folder, engine="torch"), open_image(squares(0, "test"))
+    together = grounder.rank(image, [*COLOURS, "a longer phrase, with [SEP] and <|endoftext|>. And more?"])
+    (alone,) = grounder.rank(image, COLOURS[:1])
+    assert alone.presence == pytest.approx(together[0].presence, abs=1e-2)
+    assert all(
+        0 <= x1 < x2 <= 192 and 0 <= y1 < y2 <= 96 for found in together for x1, y1, x2, y2 in found.boxes
+    )
+    assert all(found.boxes for found in together)
+
+
+def test_the_default_model_learns_to_find_and_to_refuse(checkpoint, dataset, tmp_path):
+    assert main(["evaluate", str(checkpoint), str(dataset), "--engine=torch", f"--output={tmp_path}"]) == 0
+    metrics = json.loads((tmp_path / "evaluation.json").read_bytes())["metrics"]["posts test"]
+    assert metrics["groundable"]["value"] >= 0.8 and metrics["refused"]["value"] >= 0.8
+    assert_answers_each_phrase_alone(checkpoint)
+
+
+def test_only_training_images_are_trained_or_calibrated_on(checkpoint):
+    assert read_card(checkpoint).seen_images == sorted(
+        image_mark(squares(number, None)) for number in range(100)
+    )
+
+
+@pytest.mark.parametrize("kind", ["owlvit", "grounding-dino", "mm-grounding-dino"])
+def test_a_detector_is_tuned_from_its_pixels_to_its_boxes(kind, training, small_owl, tmp_path):
+    detector = small_owl if kind == "owlvit" else write_grounding_dino(tmp_path / "dino", kind)
+    command = [*training, "--model=detector", f"--detector={detector}", "--batch-size=2", "--weight-decay=0"]
+    for steps in (1, 4):
+        assert main([*command, f"--epochs={steps / 50}", f"--output={tmp_path / str(steps)}"]) == 0
+    early, late = (load_file(tmp_path / steps / "model.safetensors") for steps in "14")
+    changed = " ".join(name for name in early if not early[name].equal(late[name]))
+    assert all(part in changed for part in ("patch_embedding", "text", "box", "pseudo_region"))
+    assert_answers_each_phrase_alone(tmp_path / "4")
+
+
+def test_the_paper_preset_runs_on_mask_rcnn_and_bert(tmp_path):
+    torch.manual_seed(0)
+    network = build_mask_rcnn(64)
+    for name, weight in network.backbone.body.state_dict().items():
+        if name.endswith("bn3.weight"):
+            weight.zero_()  # or an untrained ResNet's features overflow
+    torch.save(network.state_dict(), tmp_path / "rcnn.pth")
+    parts = [f"--detector={tmp_path / 'rcnn.pth'}", f"--text-model={write_bert(tmp_path / 'bert')}"]
+    small = "--preset=paper --image-side=64 --width=16 --depth=1 --batch-size=4 --epochs=1 --engine=torch"
+    data = write_squares(tmp_path / "data", train=3, test=0)
+    assert main(["train-grounder", str(data), *parts, *small.split(), f"--output={tmp_path / 'out'}"]) == 0
+    assert_answers_each_phrase_alone(tmp_path / "out")
+
+
+def test_a_flag_overrides_its_preset():
+    loop = build_options(LoopOptions, with_preset({"preset": "paper", "epochs": 3, "batch_size": None}))
+    assert (loop.epochs, loop.batch_size, loop.learning_rate) == (3, 256, 4e-5)
+
+
+def test_a_killed_run_resumes_to_the_same_checkpoint(training, tmp_path, capsys):
+    command = [*training, "--epochs=6", "--save-every=5", "--output"]
+    with subprocess.Popen([sys.executable, "-m", "groundset", *command, tmp_path / "cut"]) as process:
+        while process.poll() is None and not (tmp_path / "cut" / STATE_FILE).exists():
+            time.sleep(0.005)
+        process.kill()
+    assert not (tmp_path / "cut" / "grounder.json").exists()
+    for run in ("cut", "whole"):
+        assert main([*command, str(tmp_path / run)]) == 0
+    assert "Resuming after step" in capsys.readouterr().err
+    for name in ("model.safetensors", "grounder.json"):
+        assert (tmp_path / "cut" / name).read_bytes() == (tmp_path / "whole" / name).read_bytes()
+
+
+def test_two_processes_train_one_grounder(training, torchrun, tmp_path):
+    command = [*torchrun, "-m", "groundset", *training, "--epochs=1", "--output", tmp_path]
+    done = subprocess.run(command, capture_output=True, text=True, timeout=200)
+    assert done.stdout.count("Saved") == 1, done.stderr
+    assert_answers_each_phrase_alone(tmp_path)
+
+
+@pytest.mark.parametrize(
+    ("flags", "message"),
+    [
+        ("--preset=paper --model=detector", "cannot go with"),
+        ("--detector=no-such-model", "There is no model"),
+        ("--image-side=100", "--image-side cannot be 100"),
+        ("--device=cuda:1", "CUDA_VISIBLE_DEVICES"),
+    ],
+)
+def test_bad_options_are_explained(training, tmp_path, capsys, flags, message):
+    assert main([*training, *flags.split(), f"--output={tmp_path}"]) == 1
+    assert message in capsys.readouterr().err
+
+
+def test_data_without_a_train_split_is_explained(tmp_path, capsys):
+    write_annotated(tmp_path, [squares(1, "test"), squares(2, "val")])
+    assert main(["train-grounder", str(tmp_path), f"--output={tmp_path / 'out'}"]) == 1
+    assert "two images in a train split" in capsys.readouterr().err

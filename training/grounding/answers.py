@@ -16,7 +16,7 @@ from groundset.training.grounding.plurals import is_plural
 CANDIDATES = 20
 _PHRASES_AT_ONCE = 32
 _SAME_THING = 0.5  # IoU
-_RIVAL = 0.4  # of the best score, which a further box of a plural must reach
+_RIVAL = 0.3  # of the best score, which a further box of a plural must reach
 _NESTED = 0.7
 
 

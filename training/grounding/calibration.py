@@ -1,6 +1,7 @@
 """Where to draw the line between answering and refusing."""
 
 import logging
+from collections import defaultdict
 from collections.abc import Sequence
 
 import numpy as np
@@ -15,6 +16,7 @@ from groundset.training.grounding.outcomes import Outcome
 log = logging.getLogger(__name__)
 
 _ASSURANCE = 0.9
+_ENOUGH_QUERIES = 100
 
 
 class Calibration(Struct, frozen=True):
@@ -57,9 +59,20 @@ class Calibration(Struct, frozen=True):
 
 
 def threshold_for_refusal(outcomes: Sequence[Outcome], refusal: float) -> float:
-    """The lowest that refuses that share of the absent queries, with room for the luck of the sample."""
-    absent = Calibration.of(outcomes).absent
+    """The lowest that refuses that share of the absent queries, with room for the luck of the sample.
+
+    It holds for each dataset too, or a large and easy one would set it for all.
+    """
+    absent = [outcome for outcome in outcomes if outcome.query.absent]
     if not absent:
         log.warning("There are no absent queries to calibrate on, so this grounder will never refuse.")
         return NO_REGION
-    return absent[min(int(binom.ppf(_ASSURANCE, len(absent), refusal)), len(absent) - 1)]
+    sources = defaultdict(list)
+    for outcome in absent:
+        sources[outcome.sample.source].append(outcome)
+    groups = [absent, *(group for group in sources.values() if len(group) >= _ENOUGH_QUERIES)]
+    return max(_upper_quantile([outcome.presence for outcome in group], refusal) for group in groups)
+
+
+def _upper_quantile(scores: list[float], share: float) -> float:
+    return sorted(scores)[min(int(binom.ppf(_ASSURANCE, len(scores), share)), len(scores) - 1)]

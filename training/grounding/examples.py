@@ -16,6 +16,7 @@ from groundset.training.data.negatives import mix
 from groundset.training.data.options import NegativeKind
 from groundset.training.data.pictures import image_key
 
+_DRAWS = 6
 _LINK = re.compile(
     r" (?:(?:is |dressed )?(?:in|with|wearing|holding|carrying|riding)|on|(?:\w+ing) (?:in|on)) "
 )
@@ -43,6 +44,17 @@ def with_negatives(
     complete = {sample.source for sample in samples if any(query.absent for query in sample.queries)}
     lacking = [sample for sample in samples if sample.source not in complete]
     return [*mix(lacking, kind, seed), *(sample for sample in samples if sample.source in complete)]
+
+
+def with_many_negatives(
+    samples: Sequence[AnnotatedSample], kind: NegativeKind | Literal["none"], seed: int
+) -> list[AnnotatedSample]:
+    """Draws them several times, as a threshold rests on the few that score highest."""
+    draws = [with_negatives(samples, kind, seed + draw) for draw in range(_DRAWS)]
+    return [
+        replace(copies[0], queries=tuple(dict.fromkeys(query for copy in copies for query in copy.queries)))
+        for copies in zip(*draws, strict=True)
+    ]
 
 
 def with_joined_phrases(sample: AnnotatedSample) -> AnnotatedSample:

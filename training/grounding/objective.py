@@ -3,16 +3,17 @@
 from collections.abc import Sequence
 
 import torch
-from scipy.optimize import linear_sum_assignment
 from torch import Tensor
 from torch.nn.functional import binary_cross_entropy_with_logits
 from torch.nn.utils.rnn import pad_sequence
-from torchvision.ops import box_iou, generalized_box_iou
+from torchvision.ops import box_iou, generalized_box_iou_loss
 
 from groundset.annotated import AnnotatedSample
 from groundset.training.grounding.model import NO_REGION, GroundingModel
 
 MATCH_IOU = 0.5
+_NEAR_IOU = 0.3
+_BOX_WEIGHT = 5
 
 
 class GroundingObjective(torch.nn.Module):
@@ -41,15 +42,19 @@ class GroundingObjective(torch.nn.Module):
         if self._ranking_weight:
             losses["ranking"] = self._ranking_weight * _ranking_loss(logits, targets)
         if boxes.requires_grad:
-            losses["boxes"] = _box_loss(boxes, logits.detach(), truths)
+            losses["boxes"] = _box_loss(boxes, logits.detach(), _padded(truths, boxes.device))
         return losses
 
 
 def region_targets(boxes: Tensor, truths: Sequence[Tensor]) -> Tensor:
     """ViLBERT's targets: a region's best IoU with a true box, or 0 if that is no match."""
-    padded = pad_sequence([*truths, torch.zeros(1, 4)], batch_first=True)[:-1].to(boxes.device)
-    overlaps = box_iou(boxes, padded).nan_to_num().amax(-1)
+    overlaps = box_iou(boxes, _padded(truths, boxes.device)).nan_to_num().amax(-1)
     return overlaps * (overlaps >= MATCH_IOU)
+
+
+def _padded(truths: Sequence[Tensor], device: torch.device) -> Tensor:
+    """With empty boxes, and to at least one even if every query is absent."""
+    return pad_sequence([*truths, torch.zeros(1, 4)], batch_first=True)[:-1].to(device)
 
 
 def _ranking_loss(logits: Tensor, targets: Tensor) -> Tensor:
@@ -59,13 +64,11 @@ def _ranking_loss(logits: Tensor, targets: Tensor) -> Tensor:
     return (logits.logsumexp(1) - wanted.logsumexp(1))[reachable].sum() / len(logits)
 
 
-def _box_loss(boxes: Tensor, logits: Tensor, truths: Sequence[Tensor]) -> Tensor:
-    """DETR's: each true box pulls on the one prediction that suits it best."""
-    total = 0 * boxes.sum()
-    for predicted, chances, truth in zip(boxes, logits.sigmoid(), truths, strict=True):
-        truth = truth.to(boxes.device)
-        distances = (predicted[:, None] - truth).abs().sum(-1)
-        costs = 5 * distances + 2 * (1 - generalized_box_iou(predicted, truth))
-        rows, columns = linear_sum_assignment((costs.detach() - chances[:, None]).nan_to_num().cpu().numpy())
-        total = total + costs[rows, columns].sum()
-    return total / max(sum(map(len, truths)), 1)
+def _box_loss(boxes: Tensor, logits: Tensor, truths: Tensor) -> Tensor:
+    """Pulls the boxes that are near a true one onto it, hardest those that are likeliest to be chosen."""
+    overlaps, nearest = box_iou(boxes.detach(), truths).nan_to_num().max(-1)
+    pulled = (overlaps >= overlaps.amax(1, keepdim=True).clamp(max=_NEAR_IOU)) & (overlaps > 0)
+    weights = (logits / 2).masked_fill(~pulled, NO_REGION).softmax(1)
+    wanted = truths.take_along_dim(nearest[..., None], 1)
+    losses = generalized_box_iou_loss(boxes[pulled], wanted[pulled])
+    return _BOX_WEIGHT * (weights[pulled] * losses).sum() / len(boxes)

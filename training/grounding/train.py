@@ -17,7 +17,13 @@ from groundset.training.data.leakage import training_samples
 from groundset.training.grounding.building import build_model, locate_detector
 from groundset.training.grounding.calibration import Calibration, threshold_for_refusal
 from groundset.training.grounding.checkpoint import FORMAT_VERSION, Card, image_mark, save_checkpoint
-from groundset.training.grounding.examples import examples_of, set_aside, with_joined_phrases, with_negatives
+from groundset.training.grounding.examples import (
+    examples_of,
+    set_aside,
+    with_joined_phrases,
+    with_many_negatives,
+    with_negatives,
+)
 from groundset.training.grounding.objective import GroundingObjective
 from groundset.training.grounding.options import ModelOptions, RecipeOptions
 from groundset.training.grounding.outcomes import outcomes
@@ -74,7 +80,8 @@ def _divide(
         raise GroundsetError("No training query has a box, so there is nothing to learn from.")
     if recipe.enrich:
         trained = list(map(with_joined_phrases, with_generated_expressions(trained, seed)))
-    trained, aside = (with_negatives(part, recipe.negatives, seed) for part in (trained, aside))
+    trained = with_negatives(trained, recipe.negatives, seed)
+    aside = with_many_negatives(aside, recipe.negatives, seed)
     counts = (sum(len(sample.queries) for sample in part) for part in (trained, aside))
     log.info("Training on {:,} queries, and calibrating on {:,} of other images".format(*counts))
     return trained, aside

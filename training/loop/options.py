@@ -8,7 +8,7 @@ from groundset.options import Options
 
 
 class LoopOptions(Options, frozen=True):
-    epochs: Annotated[float, Meta(gt=0, description="passes over the data")] = 2
+    epochs: Annotated[float, Meta(gt=0, description="passes over the data")] = 3
     batch_size: Annotated[int, Meta(ge=1, description="images in a step, over all processes")] = 16
     learning_rate: Annotated[float, Meta(gt=0, description="AdamW's rate after warm-up")] = 1e-3
     weight_decay: Annotated[float, Meta(ge=0, description="AdamW's decay of weight matrices")] = 0.05

@@ -122,3 +122,9 @@ def test_a_plural_gets_its_rivals_but_not_the_box_around_them():
     assert answer(ranking, threshold=0).boxes == [left, right]
     assert answer(replace(ranking, phrase="dog"), threshold=0).boxes == [left]
     assert answer(ranking, threshold=1).boxes == []
+
+
+def test_a_large_easy_dataset_does_not_set_the_threshold_for_a_hard_one():
+    posts = replace(SAMPLES[0], source="hard")
+    hard = [replace(outcome("absent", presence), sample=posts) for presence in range(100)]
+    assert threshold_for_refusal([*hard, *[outcome("absent", -5)] * 5000], 0.9) >= 89

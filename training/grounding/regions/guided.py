@@ -49,6 +49,9 @@ class GuidedModel(ZeroShotModel):
         self.drop = nn.Dropout1d(FEATURE_DROPOUT)
         layers = (Layer(width, HEADS) for _ in range(depth))
         self.streams = TwoStreams(layers, width, feature_size, width, depth, HEADS)
+        last = nn.Linear(width, 4, bias=False)
+        nn.init.zeros_(last.weight)
+        self.edge_moves = nn.Sequential(nn.LayerNorm(width), nn.Linear(width, width), nn.GELU(), last)
 
     def texts_of(self, phrase: str) -> list[str]:
         return [*super().texts_of(phrase), *re.findall(r"\w+", phrase.lower())[:MAX_WORDS]]
@@ -69,8 +72,13 @@ class GuidedModel(ZeroShotModel):
             torch.cat([pairs[:, :, 0], by_role, region_clues(objectness, boxes, pairs)], -1)
         )
         hints = hints * (1 + self.modulation(words[:, :1]))
-        logits, absent = self.streams(words, real, self.drop(features.mT).mT * 0.5, boxes, hints)
-        return Scores(boxes, logits + 2 * pairs[:, :, 0, 0], absent)
+        logits, absent, states = self.streams(words, real, self.drop(features.mT).mT / 2, boxes, hints)
+        return Scores(self._refined(boxes, states), logits + 2 * pairs[:, :, 0, 0], absent)
+
+    def _refined(self, boxes: Tensor, states: Tensor) -> Tensor:
+        """A proposal is made before the phrase is known. An edge moves by under half its box's side."""
+        sides = (boxes[..., 2:] - boxes[..., :2]).repeat(1, 1, 2)
+        return (boxes + 0.45 * sides * self.edge_moves(states).float().tanh()).clamp(0, 1)
 
     def _vectors(self, phrases: list[str]) -> tuple[Tensor, Tensor]:
         """For each phrase, its own vector and then its words', and which of those are not padding."""

@@ -47,6 +47,5 @@ class PublishedModel(ProposingModel):
         flat, images = image_of_each(phrases, self.device)
         tokens = tokenise(self.tokenizer, flat, MAX_TOKENS).to(self.device)
         words, boxes = self.embeddings(tokens.input_ids), proposals.boxes[images]
-        return Scores(
-            boxes, *self.streams(words, tokens.attention_mask > 0, proposals.features[images], boxes)
-        )
+        logits, absent, _ = self.streams(words, tokens.attention_mask > 0, proposals.features[images], boxes)
+        return Scores(boxes, logits, absent)

@@ -80,8 +80,11 @@ class TwoStreams(nn.Module):
 
     def forward(
         self, words: Tensor, real_words: Tensor, features: Tensor, boxes: Tensor, hints: Tensor | None = None
-    ) -> tuple[Tensor, Tensor]:
-        """`hints` are added to the regions' embeddings. A box with no area is padding."""
+    ) -> tuple[Tensor, Tensor, Tensor]:
+        """The regions' logits, the pseudo region's, and the regions' last states.
+
+        `hints` are added to the regions' embeddings. A box with no area is padding.
+        """
         spatial = spatial_vectors(boxes)
         regions = self.from_features(features) + self.from_spatial(spatial)
         pseudo = self.from_features(torch.ones_like(features[:, :1])) + self.from_spatial(0 * spatial[:, :1])
@@ -96,4 +99,4 @@ class TwoStreams(nn.Module):
             regions = self.regions_to_words[depth](regions, word_bias, words)
             regions = self.region_layers[depth](regions, region_bias)
         logits = self.score(regions)[..., 0].masked_fill(~real_regions, NO_REGION)
-        return logits[:, :-1], logits[:, -1]
+        return logits[:, :-1], logits[:, -1], regions[:, :-1]

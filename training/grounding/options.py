@@ -13,7 +13,7 @@ ZERO_SHOT = "zero-shot"
 
 _DETECTOR_RECIPE: dict[str, Any] = {"learning_rate": 1e-5, "batch_size": 4, "epochs": 1}
 _PAPER_RECIPE: dict[str, Any] = {
-    "detector": "maskrcnn_resnet50_fpn_coco-bf2d0c1e.pth",
+    "detector": "maskrcnn_resnet50_fpn_coco",
     "text_model": "google-bert/bert-base-uncased",
     "image_side": 800,
     "width": 1024,

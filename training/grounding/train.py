@@ -16,7 +16,13 @@ from groundset.training.data.generated import with_generated_expressions
 from groundset.training.data.leakage import training_samples
 from groundset.training.grounding.building import build_model, locate_detector
 from groundset.training.grounding.calibration import Calibration, threshold_for_refusal
-from groundset.training.grounding.checkpoint import FORMAT_VERSION, Card, image_mark, save_checkpoint
+from groundset.training.grounding.checkpoint import (
+    FORMAT_VERSION,
+    WEIGHTS_FILE,
+    Card,
+    image_mark,
+    save_checkpoint,
+)
 from groundset.training.grounding.examples import (
     examples_of,
     set_aside,
@@ -27,7 +33,7 @@ from groundset.training.grounding.examples import (
 from groundset.training.grounding.objective import GroundingObjective
 from groundset.training.grounding.options import ModelOptions, RecipeOptions
 from groundset.training.grounding.outcomes import outcomes
-from groundset.training.loop.fitting import fit
+from groundset.training.loop.fitting import STATE_FILE, fit
 from groundset.training.loop.options import LoopOptions
 from groundset.training.loop.processes import only_run_in, start_accelerator
 
@@ -43,6 +49,8 @@ def train_grounder(
     running: EngineOptions,
 ) -> Card | None:
     """Trains on the train splits, or goes on with the run in `output`. The main process gets the card."""
+    if (output / WEIGHTS_FILE).exists() and not (output / STATE_FILE).exists():
+        raise GroundsetError(f"{output} holds a model that would be overwritten. Choose another --output.")
     accelerator = start_accelerator(running.device)
     with only_run_in(output, accelerator):
         trained, aside = _divide(samples, recipe, loop.seed)

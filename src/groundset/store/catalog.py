@@ -127,7 +127,7 @@ CATALOG = {
     "facebook/detr-resnet-50": Entry("Apache-2.0", _DETR),
     "PP-OCRv6_det_small.onnx": Entry("Apache-2.0", (_PP_OCR,)),
     "google/owlvit-base-patch32": Entry("Apache-2.0", _OWL_VIT),
-    _MASK_RCNN.name: Entry("BSD-3-Clause", (_MASK_RCNN,)),
+    "maskrcnn_resnet50_fpn_coco": Entry("BSD-3-Clause", (_MASK_RCNN,)),
     "en_core_web_sm": Entry("MIT", (_SPACY,)),
     "wordnet": Entry("WordNet 3.0", (_WORDNET,)),
 }

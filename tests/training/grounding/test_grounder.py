@@ -28,8 +28,9 @@ def grounder(checkpoint):
     return Grounder.load(checkpoint, engine="torch")
 
 
-def test_real_owl_vit_finds_a_bus_and_people_and_no_giraffe():
-    grounder = Grounder.load("zero-shot", engine="torch")
+@pytest.mark.parametrize("engine", ["torch", "tuned"])
+def test_real_owl_vit_finds_a_bus_and_people_and_no_giraffe(engine):
+    grounder = Grounder.load("zero-shot", engine=engine)
     bus, people, giraffe = grounder.ground(bundled_photo("bus"), ["a bus", "people", "a giraffe"])
     assert len(bus.boxes) == 1 and iou(bus.boxes[0], (10, 230, 805, 750)) > 0.7
     assert len(people.boxes) >= 2 and people.scores == sorted(people.scores, reverse=True)

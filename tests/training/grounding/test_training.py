@@ -13,6 +13,7 @@ from groundset.cli.main import main
 from groundset.options import build_options
 from groundset.training.data.loading import open_image
 from groundset.training.grounding.checkpoint import image_mark, read_card
+from groundset.training.grounding.objective import GroundingObjective
 from groundset.training.grounding.options import with_preset
 from groundset.training.grounding.regions.mask_rcnn import build_mask_rcnn
 from groundset.training.loop.fitting import STATE_FILE
@@ -74,6 +75,23 @@ def test_the_paper_preset_runs_on_mask_rcnn_and_bert(tmp_path):
     data = write_squares(tmp_path / "data", train=3, test=0)
     assert main(["train-grounder", str(data), *parts, *small.split(), f"--output={tmp_path / 'out'}"]) == 0
     assert_answers_each_phrase_alone(tmp_path / "out")
+
+
+@pytest.mark.parametrize("precision", [torch.bfloat16, torch.float16])
+def test_mixed_precision_gives_nearly_the_same_losses(checkpoint, precision):
+    objective = GroundingObjective(Grounder.load(checkpoint, engine="torch", device="cpu").model, 1)
+    samples = [squares(number, "train") for number in range(4)]
+    with torch.autocast("cpu", precision):
+        mixed = objective(samples)
+    torch.testing.assert_close(mixed, objective(samples), atol=0.1, rtol=0.1)
+    sum(mixed.values()).backward()
+    assert all(weight.grad.isfinite().all() for weight in objective.parameters() if weight.grad is not None)
+
+
+def test_a_model_that_cannot_be_resumed_is_not_overwritten(training, tmp_path, capsys):
+    (tmp_path / "model.safetensors").write_text("precious")
+    assert main([*training, f"--output={tmp_path}"]) == 1
+    assert "would be overwritten" in capsys.readouterr().err
 
 
 def test_a_flag_overrides_its_preset():

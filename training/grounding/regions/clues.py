@@ -30,9 +30,11 @@ def pair_clues(affinities: Tensor, boxes: Tensor, images: Tensor, chosen: Tensor
     inside = _shares_inside(boxes)
     others = 1 - torch.eye(boxes.shape[1], device=boxes.device)
     own, odds = affinities[phrases, chosen], affinities.exp()
-    parts, wholes = (
-        ((shares**4 * others)[images[:, None], chosen] @ odds + _TINY).log() for shares in (inside, inside.mT)
-    )
+    with torch.autocast(odds.device.type, enabled=False):  # the odds overflow f16
+        parts, wholes = (
+            ((shares**4 * others)[images[:, None], chosen] @ odds + _TINY).log()
+            for shares in (inside, inside.mT)
+        )
     return torch.stack([own + 5, own - affinities.amax(1, keepdim=True) + 2, parts + 5, wholes + 5], -1) / 3
 
 

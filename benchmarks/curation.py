@@ -23,6 +23,7 @@ BEAM_RUN = [
 EVERY_IMAGE = (
     "--min-queries=0"  # or we would skip the images of posts with no query, which the baseline judges
 )
+TURNS = 3  # a whole run of ours alternates with a third of the baseline's, so both meet the same noise
 
 
 @dataclass
@@ -41,36 +42,43 @@ def measure(data: Path) -> dict[str, object]:
     with tempfile.TemporaryDirectory() as scratch:
         runs = Path(scratch)
         startup = _startup(posts, runs)
-        basic = _run(
-            [*GROUNDSET, "curate", posts, "--preset=basic", EVERY_IMAGE, f"--output={runs / 'basic'}"]
-        )
-        stock = json.loads(_run([sys.executable, "-m", "benchmarks.stock", posts]).output.splitlines()[-1])
+        basics, stock = [], {"seconds": 0, "reasons": {}}
+        for turn in range(TURNS):
+            output = f"--output={runs}/basic{turn}"
+            basics.append(_run([*GROUNDSET, "curate", posts, "--preset=basic", EVERY_IMAGE, output]))
+            printed = _run([sys.executable, "-m", "benchmarks.stock", posts, str(turn), str(TURNS)]).output
+            part = json.loads(printed.splitlines()[-1])
+            stock = part | {
+                "seconds": stock["seconds"] + part["seconds"],
+                "reasons": stock["reasons"] | part["reasons"],
+            }
+        seconds = statistics.mean(run.seconds for run in basics)
         beam = _run(
             [*BEAM_RUN, f"--input={posts}", "--preset=basic", EVERY_IMAGE, f"--output={runs / 'beam'}"]
         )
         paper = _run(
             [*GROUNDSET, "curate", posts, "--preset=paper", EVERY_IMAGE, f"--output={runs / 'paper'}"]
         )
-        reasons = {name: _reasons(runs / name) for name in ("basic", "beam", "paper")}
+        reasons = {name: _reasons(runs / name) for name in ("basic0", "beam", "paper")}
     expected = {preset: {row["post_id"]: row[preset] for row in reference} for preset in ("basic", "paper")}
     count = len(reference)
     return {
-        "speedup": round(stock["seconds"] / (basic.seconds - startup), 2),
-        "speedup_with_our_startup": round(stock["seconds"] / basic.seconds, 2),
-        "agreement": _agreement(reasons["basic"], expected["basic"]),
+        "speedup": round(stock["seconds"] / (seconds - startup), 2),
+        "speedup_with_our_startup": round(stock["seconds"] / seconds, 2),
+        "agreement": _agreement(reasons["basic0"], expected["basic"]),
         "agreement_paper": _agreement(reasons["paper"], expected["paper"]),
         "agreement_of_stock": _agreement(stock["reasons"], expected["basic"]),
-        "agreement_of_entry_points": _agreement(reasons["beam"], reasons["basic"]),
+        "agreement_of_entry_points": _agreement(reasons["beam"], reasons["basic0"]),
         "startup_s": round(startup, 2),
         "help_s": round(statistics.median(_run([*GROUNDSET, "--help"]).seconds for _ in range(5)), 2),
-        "peak_gb": round(max(run.peak_gb for run in (basic, beam, paper)), 2),
+        "peak_gb": round(max(run.peak_gb for run in (*basics, beam, paper)), 2),
         "posts": count,
-        "posts_per_s": round(count / (basic.seconds - startup), 2),
+        "posts_per_s": round(count / (seconds - startup), 2),
         "stock_posts_per_s": round(count / stock["seconds"], 2),
         "stock_threads": stock["threads"],
-        "whole_command_s": {
-            name: round(run.seconds, 1) for name, run in (("basic", basic), ("beam", beam), ("paper", paper))
-        },
+        "basic_command_s": [round(run.seconds, 1) for run in basics],
+        "beam_command_s": round(beam.seconds, 1),
+        "paper_command_s": round(paper.seconds, 1),
     }
 
 

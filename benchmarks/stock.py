@@ -1,7 +1,8 @@
 """The baseline: the `basic` preset written plainly with the stock libraries.
 
 One image at a time, in f32 torch on all cores, stopping at the first rejection.
-`python -m benchmarks.stock POSTS` prints the verdicts and the seconds that they took, start-up aside.
+`python -m benchmarks.stock POSTS FIRST STEP` prints the verdicts on every STEPth post, and the seconds that
+they took, start-up aside.
 """
 
 import json
@@ -65,7 +66,9 @@ class Stock:
 
 if __name__ == "__main__":
     file = Path(sys.argv[1])
-    posts = [json.loads(line) for line in file.read_bytes().splitlines()]
+    posts = [json.loads(line) for line in file.read_bytes().splitlines()][
+        int(sys.argv[2]) :: int(sys.argv[3])
+    ]
     stock = Stock()
     for warm_up in (stock.top_classes, stock.detect, stock.text_area):
         warm_up(Image.new("RGB", (640, 480)))

@@ -6,9 +6,10 @@ from typing import Any
 
 from groundset.annotation import task_data
 from groundset.annotation.geometry import box_to_percentages
-from groundset.annotation.proposers import Proposal, Proposer, Sample, named_category
+from groundset.annotation.proposers import Proposal, Proposer, Sample
 from groundset.annotation.task_data import PushedQuery, PushedSample
 from groundset.boxes import area, clip
+from groundset.categories import named_category
 from groundset.errors import GroundsetError
 from groundset.records import Query
 

@@ -35,6 +35,7 @@ class Shortcut:
     precision: Literal["bf16", "int8"]
     tolerance: float  # the relative error past which the result is not used
     float_layers: str | None = None  # a pattern of the layers that int8 must leave alone
+    shapes_recur: bool = True  # if they do not, kernels compiled for one are not worth their memory
     rewrite: Callable[[torch.nn.Module], torch.nn.Module] | None = None
     transformer: bool = False  # whether int8 must first smooth the outliers that transformers have
 

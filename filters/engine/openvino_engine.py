@@ -56,7 +56,7 @@ class OpenVinoEngine:
                 "Running without the %s copy of %s: %s.", shortcut.name, blueprint.weights.name, mismatch
             )
             return None
-        return self._compile(folder, shortcut.precision)
+        return self._compile(folder, shortcut.precision, shortcut.shapes_recur)
 
     def _key(self, blueprint: Blueprint, variant: str) -> tuple[str, ...]:
         # A check passed on one processor says nothing of another: int8 can overflow on those without VNNI.
@@ -70,7 +70,7 @@ class OpenVinoEngine:
             self.name,
         )
 
-    def _compile(self, folder: Path, precision: str) -> Network:
+    def _compile(self, folder: Path, precision: str, shapes_recur: bool = True) -> Network:
         compiled = self._core.compile_model(
             folder / _NETWORK,
             "CPU",
@@ -80,6 +80,7 @@ class OpenVinoEngine:
                 "NUM_STREAMS": self.workers,
                 "INFERENCE_NUM_THREADS": self.workers,
                 "ENABLE_CPU_PINNING": False,
+                "CPU_RUNTIME_CACHE_CAPACITY": 2500 if shapes_recur else 100,
             },
         )
         of_thread = threading.local()

@@ -24,7 +24,10 @@ from groundset.store.catalog import Weights
 
 CANVAS = 1280  # larger images are reduced to this long side
 HEAT_SCALE = 2  # image pixels to one of the heat map's
-GLANCE_SCALE = 0.5
+GLANCE_SCALE = 0.45
+SWEEP_SCALE = 0.75  # of a second look at the whole image, for text that the glance gave no hint of
+# OpenVINO compiles kernels for each new shape, which costs as much as a glance, so there are few.
+GLANCE_SIDES = (32, 64, 128, 176, 208, 256, 304, 368, 448, 544, 672, 832, 1024)
 GLANCE_PIXELS = 224 * 224  # a small image is reduced no further than this
 HINT_SCORE = 0.15  # small or faint text leaves at least this trace in a glance
 CONTEXT = 16  # pixels around a hint that the whole network also sees
@@ -32,23 +35,24 @@ GIANT_LETTER = 0.15  # of the image's side: a glance often imagines letters tall
 FINEST_LIMIT = 0.02  # under this, print too small to show in a glance could decide the verdict
 
 # As multiples of the limit:
-CLEARLY_UNDER = 0.5  # an image whose hints cover less passes at a glance
-CLEARLY_OVER = 1.5  # one whose words cover more fails at a glance
+CLEARLY_UNDER = 0.45  # an image whose hints cover less passes at a glance
+CLEARLY_OVER = 1.3  # one whose words cover more fails at a glance
 OVERLOOKED = 0.2  # if the glance missed this much around its hints, it may have missed more elsewhere
+UNEXPLAINED = 2.5  # as it may have if its hints cover this much
 
 _THIN_RANKS = {
     "basenet.slice1.3": 16,
     "basenet.slice1.7": 32,
     "basenet.slice1.10": 32,
-    "basenet.slice2.14": 64,
-    "basenet.slice2.17": 64,
+    "basenet.slice2.14": 48,
+    "basenet.slice2.17": 48,
     "basenet.slice3.20": 64,
-    "basenet.slice3.24": 128,
-    "basenet.slice3.27": 128,
+    "basenet.slice3.24": 96,
+    "basenet.slice3.27": 96,
     "basenet.slice4.30": 64,
-    "basenet.slice4.34": 64,
-    "basenet.slice4.37": 64,
-    "basenet.slice5.1": 48,
+    "basenet.slice4.34": 48,
+    "basenet.slice4.37": 48,
+    "basenet.slice5.1": 32,
     "upconv1.conv.3": 32,
     "upconv2.conv.3": 32,
 }
@@ -61,8 +65,8 @@ def _thin_craft(module: torch.nn.Module) -> torch.nn.Module:
     return thin(module, {f"network.{name}": rank for name, rank in _THIN_RANKS.items()}, batch)
 
 
-_INT8 = Shortcut("int8", "int8", tolerance=0.1, float_layers=r".*conv_cls\..*")
-_THIN = Shortcut("thin int8", "int8", tolerance=0.4, float_layers=r".*conv_cls\.[68].*", rewrite=_thin_craft)
+_INT8 = Shortcut("int8", "int8", tolerance=0.1, float_layers=r".*conv_cls\..*", shapes_recur=False)
+_THIN = Shortcut("thinned", "int8", tolerance=0.4, float_layers=r".*conv_cls\.[68].*", rewrite=_thin_craft)
 
 
 class Craft:
@@ -82,19 +86,22 @@ class Craft:
         if self._thin is None or limit < FINEST_LIMIT:
             return self._read(pixels)
         size = (pixels.shape[1], pixels.shape[0])
-        heat = self._thin(_glance(pixels))
-        scale = np.divide(size, heat.shape[1::-1])
-        words = [box * scale for box in self._words(heat)]
-        hints = [box * scale for box in self._hints(heat)]
-        estimate = covered_share(words, size)
+        heat = self._thin(_reduced(pixels))
+        stretch = np.divide(size, heat.shape[1::-1])
+        words = [box * stretch for box in self._words(heat)]
+        hints = [box * stretch for box in self._hints(heat)]
         tallest = GIANT_LETTER * math.sqrt(math.prod(size))
         trusted = [box for box in words if np.hypot(*np.diff(box[:3], axis=0).T).min() < tallest]
-        if covered_share(trusted, size) > CLEARLY_OVER * limit:
-            return estimate
-        if covered_share(words + hints, size) < CLEARLY_UNDER * limit:
+        least, estimate, most = (covered_share(boxes, size) for boxes in (trusted, words, words + hints))
+        if least > CLEARLY_OVER * limit or most < CLEARLY_UNDER * limit:
             return estimate
         area = self._read(pixels, around=hints)
-        return self._read(pixels) if estimate + OVERLOOKED * limit < area <= limit else area
+        overlooked = area > estimate + OVERLOOKED * limit
+        unexplained = most > UNEXPLAINED * limit and area > CLEARLY_UNDER * limit
+        if area > limit or not (overlooked or unexplained):
+            return area
+        everywhere = self._read(_scaled(pixels, SWEEP_SCALE))
+        return everywhere if everywhere > (1 + OVERLOOKED) * limit else area
 
     def _read(self, pixels: np.ndarray, around: list[np.ndarray] | None = None) -> float:
         """The text area by the whole network at full size, looking everywhere or only `around` some boxes."""
@@ -112,10 +119,13 @@ class Craft:
 
 
 def _on_canvas(image: Image.Image) -> np.ndarray:
-    scale = CANVAS / max(image.size)
+    return _scaled(np.asarray(image), CANVAS / max(image.size))
+
+
+def _scaled(pixels: np.ndarray, scale: float) -> np.ndarray:
     if scale >= 1:
-        return np.asarray(image)
-    return cv2.resize(np.asarray(image), [max(int(length * scale), 1) for length in image.size])
+        return pixels
+    return cv2.resize(pixels, [max(int(length * scale), 1) for length in pixels.shape[1::-1]])
 
 
 def _padded(pixels: np.ndarray) -> np.ndarray:
@@ -123,10 +133,10 @@ def _padded(pixels: np.ndarray) -> np.ndarray:
     return cv2.copyMakeBorder(pixels, 0, -height % 32, 0, -width % 32, cv2.BORDER_CONSTANT, value=(0, 0, 0))
 
 
-def _glance(pixels: np.ndarray) -> np.ndarray:
+def _reduced(pixels: np.ndarray) -> np.ndarray:
     height, width, _ = pixels.shape
     scale = min(max(math.sqrt(GLANCE_PIXELS / (height * width)), GLANCE_SCALE), 1)
-    size = [16 * max(round(length * scale / 16), 1) for length in (width, height)]
+    size = [min(GLANCE_SIDES, key=lambda side: abs(side - length * scale)) for length in (width, height)]
     return cv2.resize(pixels, size, interpolation=cv2.INTER_AREA)
 
 

@@ -23,7 +23,7 @@ OVERLAP = 0.7  # the IoU above which two boxes of a class are one object
 MAX_DETECTIONS = 300
 
 _DRAFT = Shortcut("bf16", "bf16", tolerance=0.15)
-_CONFIDENCE_DOUBT = 0.045  # how far the draft's scores and overlaps stray from the exact ones
+_CONFIDENCE_DOUBT = 0.035  # how far the draft's scores and overlaps stray from the exact ones
 _OVERLAP_DOUBT = 0.02
 
 

@@ -1,7 +1,8 @@
 import msgspec
 import pytest
 
-from groundset.annotation.proposers import DetectionProposer, Sample, named_category
+from groundset.annotation.proposers import DetectionProposer, Sample
+from groundset.categories import named_category
 from tests.annotation.builders import Denier, detection, exported, sample
 
 

@@ -15,6 +15,7 @@ from PIL import Image
 from benchmarks.tweet_labels import labelled_tweets
 from groundset import Grounder
 from groundset.annotated import AnnotatedSample
+from groundset.filters.models.pretrained import load_pretrained
 from groundset.filters.options import EngineOptions
 from groundset.training.data.loading import DataOptions, load_datasets, open_image
 from groundset.training.grounding.building import build_model, locate_detector
@@ -30,7 +31,6 @@ from groundset.training.grounding.options import (
     RecipeOptions,
 )
 from groundset.training.grounding.owl import MAX_TOKENS, load_owl
-from groundset.training.grounding.pretrained import load_pretrained
 from groundset.training.grounding.train import train_grounder
 from groundset.training.loop.options import LoopOptions
 

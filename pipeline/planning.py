@@ -22,15 +22,16 @@ UNIT_ROWS = 64
 
 def plan_units(job: Job) -> list[Unit]:
     rows = _rows(job)
-    units: list[Unit] = []
+    keys: list[str] = []
+    total = 0
     while batch := list(itertools.islice(rows, UNIT_ROWS)):
         key = digest(job.fingerprint, batch, [_file_state(row.file) for row in batch]).hex()[:32]
-        unit = Unit(len(units), key, len(batch), run_rows=0)
+        unit = Unit(len(keys), key, run_rows=0)
         if not unit.scored(job.folder).exists():
             write_rows(unit.planned(job.folder), batch)
-        units.append(unit)
-    total = sum(unit.rows for unit in units)
-    return [Unit(unit.index, unit.key, unit.rows, total) for unit in units]
+        keys.append(key)
+        total += len(batch)
+    return [Unit(index, key, total) for index, key in enumerate(keys)]
 
 
 def _rows(job: Job) -> Iterator[Row]:

@@ -40,7 +40,6 @@ class Unit:
 
     index: int
     key: str  # a hash of the rows, their image files and the job's fingerprint
-    rows: int
     run_rows: int
 
     def planned(self, folder: RunFolder) -> Path:

@@ -49,11 +49,9 @@ class Detr:
     def _build(self) -> torch.nn.Module:
         import transformers
 
-        transformers.logging.set_verbosity_error()
-        transformers.logging.disable_progress_bar()
-        network = transformers.DetrForObjectDetection.from_pretrained(
-            self._path, use_safetensors=True, local_files_only=True
-        )
+        from groundset.filters.models.pretrained import load_model
+
+        network = load_model(transformers.DetrForObjectDetection, self._path)
         return PixelInput(
             network,
             self._recipe["image_mean"],

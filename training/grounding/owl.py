@@ -14,7 +14,7 @@ from torch.nn.functional import elu, normalize
 from torchvision.ops import box_convert
 
 from groundset.filters.models.pixel_input import PixelInput
-from groundset.training.grounding.pretrained import load_model, load_pretrained, tokenise
+from groundset.filters.models.pretrained import load_model, load_pretrained, tokenise
 
 OWL_FILES = (
     "config.json",

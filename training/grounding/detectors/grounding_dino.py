@@ -9,11 +9,11 @@ from PIL import Image
 from torchvision.ops import box_convert
 
 from groundset.filters.models.pixel_input import IMAGENET_MEAN, IMAGENET_STD, PixelInput
+from groundset.filters.models.pretrained import load_model, load_pretrained, tokenise
 from groundset.store.catalog import Weights
 from groundset.training.grounding.detectors.pseudo_region import PseudoRegion
 from groundset.training.grounding.model import NO_REGION, GroundingModel, Scores, image_of_each
 from groundset.training.grounding.owl import square_pixels
-from groundset.training.grounding.pretrained import load_model, load_pretrained, tokenise
 
 MODEL_TYPES = ("grounding-dino", "mm-grounding-dino")
 MAX_TOKENS = 32

@@ -6,11 +6,11 @@ import random
 from collections import defaultdict
 from pathlib import Path
 
-import jinja2
 import msgspec
 from matplotlib.figure import Figure
 
 from groundset.files import write_atomically
+from groundset.pages import write_page
 from groundset.training.data.pictures import open_image
 from groundset.training.grounding.answers import answer
 from groundset.training.grounding.evaluation.evaluate import Evaluation, table
@@ -45,14 +45,10 @@ def write_evaluation(folder: Path, grounder: Grounder, evaluation: Evaluation) -
         for verdict in _VERDICTS
         if (cases := by_verdict[verdict])
     ]
-    templates = jinja2.Environment(
-        loader=jinja2.PackageLoader(__package__, "."), autoescape=True, undefined=jinja2.StrictUndefined
-    )
-    page = templates.get_template("page.html").render(
-        rows=table(evaluation), threshold=grounder.threshold, chart=_chart(evaluation), galleries=galleries
-    )
-    write_atomically(folder / "evaluation.html", page.encode(errors="replace"))
-    return folder / "evaluation.html"
+    page = folder / "evaluation.html"
+    values = {"rows": table(evaluation), "chart": _chart(evaluation), "galleries": galleries}
+    write_page(page, __package__, "page.html", threshold=grounder.threshold, **values)
+    return page
 
 
 def _verdict(outcome: Outcome, threshold: float) -> str:

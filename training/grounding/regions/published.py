@@ -8,10 +8,10 @@ from PIL import Image
 
 from groundset.errors import GroundsetError
 from groundset.filters.engine.blueprint import Engine
+from groundset.filters.models.pretrained import load_model, load_pretrained, tokenise
 from groundset.store.catalog import Weights
 from groundset.training.grounding.model import Scores, image_of_each
 from groundset.training.grounding.options import ModelOptions
-from groundset.training.grounding.pretrained import load_model, load_pretrained, tokenise
 from groundset.training.grounding.regions.proposing import Proposals, ProposingModel
 from groundset.training.grounding.regions.streams import TwoStreams
 

@@ -70,6 +70,11 @@ _YOLO = Asset(
     "9b09cc8bf347f0fc8a5f7657480587f25db09b34bf33b0652110fb03a8ad4fef",
     (Download("https://github.com/ultralytics/assets/releases/download/v8.4.0/yolo26n.pt"),),
 )
+_YOLO_SEG = Asset(
+    "yolo26n-seg.pt",
+    "361fbfabab285c3237700b6bb91d7ecfa602cd945fffda8dbe1242829b71e73f",
+    (Download("https://github.com/ultralytics/assets/releases/download/v8.4.0/yolo26n-seg.pt"),),
+)
 _CRAFT = Asset(
     "craft_mlt_25k.pth",
     "4a5efbfb48b4081100544e75e1e2b57f8de3d84f213004b14b85fd4b3748db17",
@@ -123,6 +128,7 @@ _WORDNET = Asset(
 CATALOG = {
     "timm/efficientnet_b0.ra_in1k": Entry("Apache-2.0", _EFFICIENTNET),
     "yolo26n.pt": Entry("AGPL-3.0", (_YOLO,)),
+    "yolo26n-seg.pt": Entry("AGPL-3.0", (_YOLO_SEG,)),
     "craft_mlt_25k.pth": Entry("MIT", (_CRAFT,)),
     "facebook/detr-resnet-50": Entry("Apache-2.0", _DETR),
     "PP-OCRv6_det_small.onnx": Entry("Apache-2.0", (_PP_OCR,)),

@@ -1,73 +1,79 @@
 """The image gates in order, cheapest first."""
 
-from collections.abc import Sequence
+import contextlib
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-import spacy
 from PIL import Image
 
 from groundset.filters.engine.blueprint import Engine
 from groundset.filters.gate import Gate, Rule
-from groundset.filters.models import classifier, detr
-from groundset.filters.objects import ObjectGate
-from groundset.filters.options import GateOptions, ModelOptions
-from groundset.filters.text_area import TextGate
-from groundset.filters.topic import TopicGate
-from groundset.store.assets import AssetUnavailable
-from groundset.store.catalog import CATALOG, Weights, locate
+from groundset.filters.gates import blurred, dark, explicit, objects, small, text_area, topic
+from groundset.filters.model_set import ModelSet
+from groundset.filters.options import GateOptions
+from groundset.filters.queries.ranking import groundability
+from groundset.filters.readers.kit import Kit
+from groundset.filters.readings import NotRead, Readings, Subject
+from groundset.records import Query
+
+__all__ = ["Cascade", "Judgement", "ModelSet", "Readings", "image_rules"]
+
+GATES: tuple[Gate, ...] = (small, dark, blurred, topic, objects, text_area, explicit)
 
 
 @dataclass(frozen=True)
-class ModelSet:
-    topic_model: Weights
-    detector: Weights
-    text_model: Weights
-    spacy_model: Weights
-
-    @classmethod
-    def locate(cls, options: ModelOptions) -> "ModelSet":
-        """Finds and verifies the weights, fetching those that are missing."""
-        try:
-            detector, text_model = (
-                locate(options.detector, hub_files=detr.HUB_FILES),
-                locate(options.text_model),
-            )
-        except AssetUnavailable as error:
-            other = (
-                "\nWithout GitHub, --model-set hub uses other models." if "github.com" in str(error) else ""
-            )
-            raise AssetUnavailable(f"{error}{other}") from None
-        topic_model = locate(options.topic_model, hub_files=classifier.HUB_FILES)
-        return cls(topic_model, detector, text_model, locate(_unpackaged(options.spacy_model)))
-
-
-def _unpackaged(spacy_model: str) -> str:
-    """The folder of a pipeline that is installed as a package, as `spacy download` leaves it."""
-    if spacy_model in CATALOG or not spacy.util.is_package(spacy_model):
-        return spacy_model
-    return str(next(spacy.util.get_package_path(spacy_model).glob(f"{spacy_model}-*"), spacy_model))
+class Judgement:
+    scores: dict[str, Any]  # plain msgpack, by column name
+    failed: Rule | None
 
 
 def image_rules(options: GateOptions) -> list[Rule]:
-    return [gate.rule_for(options) for gate in (TopicGate, ObjectGate, TextGate)]
+    """The rules that are switched on, in order."""
+    return [rule for gate in GATES if (rule := gate.rule(options))]
 
 
 class Cascade:
+    """Cheap to build, as each model loads when it is first needed. Any thread may use it."""
+
     def __init__(
         self, options: GateOptions, similarities: Sequence[float], models: ModelSet, engine: Engine
     ) -> None:
-        self._gates: list[Gate] = [
-            TopicGate(options, similarities, models.topic_model, engine),
-            ObjectGate(options, models.detector, engine),
-            TextGate(options, models.text_model, engine),
-        ]
+        self._kit = Kit(options, similarities, models, engine)
+        self._gates = [(gate, rule) for gate in GATES if (rule := gate.rule(options))]
 
-    def measure(self, image: Image.Image) -> dict[str, Any]:
-        """The scores up to the first gate that the image fails."""
-        scores: dict[str, Any] = {}
-        for gate in self._gates:
-            scores |= gate.measure(image)
-            if not gate.rule.passes(scores[gate.rule.score]):
-                break
-        return scores
+    def judge(
+        self, readings: Readings, image: Callable[[], Image.Image], sensitive: bool | None
+    ) -> Judgement:
+        """Adds to `readings` those that the verdict needs, and calls `image` only to take one.
+
+        No model runs after the first failed rule, but later scores that cost nothing more are filled in.
+        The result is the same whatever was in `readings` before.
+        """
+        subject = Subject(readings, image, sensitive)
+        width, height = self._kit.pixels.size(subject)
+        scores: dict[str, Any] = {"width": width, "height": height}
+        failed = None
+        for gate, rule in self._gates:
+            with contextlib.suppress(NotRead):
+                scores |= gate.measure(subject, self._kit)
+                if not failed and not rule.passes(scores[rule.score]):
+                    failed, subject.rejected = rule, True
+        return Judgement(scores, failed)
+
+    def is_explicit(
+        self, readings: Readings, image: Callable[[], Image.Image], sensitive: bool | None
+    ) -> bool:
+        """Whether an image must not be shown, though an earlier gate rejected it. The flag always counts."""
+        rule = explicit.rule(self._kit.options)
+        if sensitive or rule is None:
+            return bool(sensitive)
+        return not rule.passes(explicit.measure(Subject(readings, image, sensitive), self._kit)[rule.score])
+
+    def rank(self, queries: list[Query], scores: dict[str, Any]) -> tuple[list[Query], list[float] | None]:
+        """The likeliest to be in the picture first, each with a score from 0 to 1, if ranking is on."""
+        if not self._kit.options.rank_queries:
+            return queries, None
+        chances = groundability(queries, scores)
+        order = sorted(range(len(queries)), key=lambda index: -chances[index])
+        return [queries[index] for index in order], [chances[index] for index in order]

@@ -1,21 +1,43 @@
 """What the gates ask of an image, which models they use, and where those run."""
 
+from collections.abc import Mapping
 from typing import Annotated, Any, Literal
 
 from msgspec import Meta
 
-from groundset.options import Options
+from groundset.options import Options, build_options
 
+MOST_CLASSES = 100
+
+_THREE_GATES: dict[str, Any] = {
+    "min_confidence": 0.25,
+    **dict.fromkeys(
+        (
+            "check_language",
+            "rank_queries",
+            "reject_small",
+            "reject_dark",
+            "reject_blurred",
+            "topic_rescue",
+            "distinct_objects",
+            "thorough_text",
+            "reject_explicit",
+            "reject_duplicates",
+        ),
+        False,
+    ),
+}
 PRESETS: dict[str, dict[str, Any]] = {
     "default": {},
-    "basic": {},
-    "paper": {"top_classes": 1, "similarity": "wu-palmer"},
+    "basic": _THREE_GATES,
+    "paper": _THREE_GATES | {"top_classes": 1, "similarity": "wu-palmer"},
 }
 MODEL_SETS: dict[str, dict[str, Any]] = {
     "standard": {},
     "hub": {
         "detector": "facebook/detr-resnet-50",
         "min_confidence": 0.9,  # DETR's softmax scores run far higher than YOLO's
+        "rescue_confidence": 0.98,
         "text_model": "PP-OCRv6_det_small.onnx",
     },
 }
@@ -25,11 +47,25 @@ def _share(description: str) -> Meta:
     return Meta(ge=0, le=1, description=description)
 
 
+def _switch(description: str) -> Meta:
+    return Meta(description=f"{description}; off in basic and paper")
+
+
 class GateOptions(Options, frozen=True):
     preset: Annotated[
         Literal["default", "basic", "paper"], Meta(description="a named choice of the gates' settings")
     ] = "default"
     min_queries: Annotated[int, Meta(ge=0, description="the fewest queries that a post may have")] = 1
+    check_language: Annotated[
+        bool, _switch("parse a post in its own language, and reject it if that has no model")
+    ] = True
+    rank_queries: Annotated[bool, _switch("put first the queries likeliest to be in the picture")] = True
+    reject_small: Annotated[bool, _switch("reject small images")] = True
+    min_side: Annotated[int, Meta(ge=0, description="the fewest pixels on an image's shorter side")] = 150
+    reject_dark: Annotated[bool, _switch("reject dark images")] = True
+    min_brightness: Annotated[float, _share("the lowest brightness of an image's highlights")] = 0.25
+    reject_blurred: Annotated[bool, _switch("reject blurred images")] = True
+    min_sharpness: Annotated[float, _share("the lowest sharpness of an image's sharpest part")] = 0.25
     categories: Annotated[
         tuple[str, ...],
         Meta(
@@ -37,19 +73,40 @@ class GateOptions(Options, frozen=True):
         ),
     ] = ()
     top_classes: Annotated[
-        int, Meta(ge=1, le=100, description="how many of the likeliest ImageNet classes count; paper: 1")
+        int,
+        Meta(ge=1, le=MOST_CLASSES, description="how many of the likeliest ImageNet classes count; paper: 1"),
     ] = 5
     similarity: Annotated[
         Literal["kinds", "wu-palmer"],
         Meta(description="with kinds, any kind of a category scores 1; paper: wu-palmer"),
     ] = "kinds"
     min_similarity: Annotated[float, _share("the lowest similarity of a class to a category")] = 0.95
+    topic_rescue: Annotated[bool, _switch("let a sure detection of a category prove the topic")] = True
+    rescue_confidence: Annotated[float, _share("the confidence of a sure detection; hub: 0.98")] = 0.6
+    distinct_objects: Annotated[bool, _switch("count an object once, whatever boxes it gets")] = True
     min_objects: Annotated[int, Meta(ge=0, description="the fewest objects that an image may have")] = 2
-    min_confidence: Annotated[float, _share("the confidence above which an object counts; hub: 0.9")] = 0.25
+    min_confidence: Annotated[
+        float, _share("the confidence above which an object counts; basic and paper: 0.25; hub: 0.9")
+    ] = 0.35
     max_text_area: Annotated[float, _share("the largest share of an image that text may cover")] = 0.05
+    thorough_text: Annotated[
+        bool, _switch("also measure text far under the limit, so that a lower limit needs no model")
+    ] = True
     craft_peak: Annotated[float, _share("the character score that a word must reach somewhere")] = 0.7
     craft_link: Annotated[float, _share("the link score that joins characters into a word")] = 0.4
     craft_low: Annotated[float, _share("the character score at a word's edge")] = 0.4
+    reject_explicit: Annotated[bool, _switch("reject nudity, and posts flagged as sensitive")] = True
+    max_explicit_score: Annotated[float, _share("the highest confidence of nudity")] = 0.3
+    reject_duplicates: Annotated[bool, _switch("keep one of each set of exact or near copies")] = True
+
+    @property
+    def category_names(self) -> tuple[str, ...]:
+        return tuple(name.strip() for given in self.categories for name in given.split(",") if name.strip())
+
+    @classmethod
+    def of_run(cls, settings: Mapping[str, Any]) -> "GateOptions":
+        """From a summary's settings. A switch that is not among them did not exist then, and so was off."""
+        return build_options(cls, _THREE_GATES | dict(settings))
 
 
 class ModelOptions(Options, frozen=True):
@@ -65,6 +122,7 @@ class ModelOptions(Options, frozen=True):
     text_model: Annotated[str, Meta(description="a CRAFT .pth file or a PP-OCR detector's .onnx file")] = (
         "craft_mlt_25k.pth"
     )
+    explicit_model: Annotated[str, Meta(description="a NudeNet detector's .onnx file")] = "320n.onnx"
     spacy_model: Annotated[str, Meta(description="an English spaCy pipeline: a package or a folder")] = (
         "en_core_web_sm"
     )

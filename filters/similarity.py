@@ -23,7 +23,7 @@ Table = dict[str, dict[str, float]]
 
 def class_similarities(options: GateOptions) -> list[float]:
     """For each ImageNet class, its similarity to the nearest category."""
-    names = [name.strip() for given in options.categories for name in given.split(",") if name.strip()]
+    names = options.category_names
     path = COCO_TABLE
     if names and set(names) != set(COCO_SYNSETS):
         key = ("similarity", *sorted(names))

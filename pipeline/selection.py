@@ -31,9 +31,7 @@ def decide(row: Row, rules: list[Rule]) -> dict[str, Any]:
         return decision | {"reason": row.failure.reason, "detail": row.failure.detail}
     for rule in rules:
         if not rule.passes(scores[rule.score]):
-            side = "under" if rule.is_minimum else "over"
-            detail = f"{rule.score} {scores[rule.score]:.3g} is {side} {rule.limit:g}"
-            return decision | {"reason": rule.reason, "detail": detail}
+            return decision | {"reason": rule.reason, "detail": rule.explain(scores[rule.score])}
     assert row.post
     # Ids repeat between crawls and hold any character, so the sample's id comes from its content.
     sample_id = digest(row.post_id, row.post.text, row.image_index, scores["image_sha256"]).hex()[:24]

@@ -1,15 +1,13 @@
 """The models, threads and connections that one process scores with."""
 
 import hashlib
-import threading
 import weakref
 from concurrent.futures import Future, ThreadPoolExecutor
 from pathlib import Path
 
 import cv2
-import msgspec
 
-from groundset.errors import Rejection
+from groundset.errors import GroundsetError, Rejection
 from groundset.filters.cascade import Cascade
 from groundset.filters.engine.choice import choose_engine
 from groundset.filters.queries.extractor import QueryExtractor
@@ -26,20 +24,20 @@ class Workers:
         self.count = engine.workers
         self._job = job
         self._cascade = Cascade(job.gates, job.similarities, job.models, engine)
-        self._extractor = QueryExtractor(job.models.spacy_model.path)
-        self._extractor_lock = threading.Lock()
+        self._extractor = QueryExtractor(job.gates, job.models)
         self._downloader = Downloader(job.folder.work / "downloads", job.downloading)
         self._threads = ThreadPoolExecutor(engine.workers, "score")
         # Beam shares this object between threads, so no one of them knows when it is done with.
         weakref.finalize(self, self._downloader.close)
 
     def find_queries(self, rows: list[Row]) -> None:
-        posts = [(row, row.post.text) for row in rows if row.post]
+        posts = [(row, (row.post.text, row.post.language)) for row in rows if row.post]
         texts = list(dict.fromkeys(text for _, text in posts))
-        with self._extractor_lock:
-            queries = dict(zip(texts, self._extractor.extract(texts), strict=True))
+        readings = dict(zip(texts, self._extractor.read(texts), strict=True))
         for row, text in posts:
-            row.queries = queries[text]
+            row.queries = readings[text].queries
+            if row.queries is None:
+                row.failure = Failure("unsupported_language", readings[text].explain())
 
     def download(self, url: str) -> Future[Path]:
         return self._downloader.fetch(url)
@@ -56,9 +54,10 @@ class Workers:
             data = read_image_file(Path(row.file))
             row.scores = {"image_sha256": hashlib.sha256(data).hexdigest()}
             self._job.placeholders.check(row.scores["image_sha256"])
-            image = decode_image(data)
-            row.scores |= {"width": image.width, "height": image.height}
-            row.scores |= msgspec.to_builtins(self._cascade.measure(image))
+            sensitive = row.post.sensitive if row.post else None
+            row.scores |= self._cascade.judge({}, lambda: decode_image(data), sensitive).scores
+        except GroundsetError:
+            raise
         except Rejection as rejection:
             row.failure = Failure.of(rejection)
         except Exception as error:  # such as running out of memory: one image must not end the run

@@ -11,8 +11,6 @@ from groundset.filters.engine.blueprint import Blueprint, Engine
 from groundset.filters.models.pixel_input import PixelInput
 from groundset.store.catalog import Weights
 
-HUB_FILES = ("config.json", "model.safetensors")
-
 
 class Classifier:
     def __init__(self, weights: Weights, engine: Engine) -> None:

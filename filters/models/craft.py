@@ -1,8 +1,4 @@
-"""The CRAFT text detector, with EasyOCR's network and weights.
-
-On a CPU it costs far more than the other models together. So a thin copy first glances at a reduced image.
-Only if the verdict is in doubt does the whole network read, at full size, the places that may hold text.
-"""
+"""The CRAFT text detector, with EasyOCR's network and weights, and a thin copy of it for a first glance."""
 
 import functools
 import math
@@ -32,13 +28,6 @@ GLANCE_PIXELS = 224 * 224  # a small image is reduced no further than this
 HINT_SCORE = 0.15  # small or faint text leaves at least this trace in a glance
 CONTEXT = 16  # pixels around a hint that the whole network also sees
 GIANT_LETTER = 0.15  # of the image's side: a glance often imagines letters taller than this
-FINEST_LIMIT = 0.02  # under this, print too small to show in a glance could decide the verdict
-
-# As multiples of the limit:
-CLEARLY_UNDER = 0.45  # an image whose hints cover less passes at a glance
-CLEARLY_OVER = 1.3  # one whose words cover more fails at a glance
-OVERLOOKED = 0.2  # if the glance missed this much around its hints, it may have missed more elsewhere
-UNEXPLAINED = 2.5  # as it may have if its hints cover this much
 
 _THIN_RANKS = {
     "basenet.slice1.3": 16,
@@ -71,40 +60,53 @@ _THIN = Shortcut("thinned", "int8", tolerance=0.4, float_layers=r".*conv_cls\.[6
 
 class Craft:
     def __init__(self, weights: Weights, engine: Engine, *, peak: float, link: float, low: float) -> None:
-        self._words = functools.partial(word_boxes, peak=peak, link=link, low=low)
-        self._hints = functools.partial(
+        self.words = functools.partial(word_boxes, peak=peak, link=link, low=low)
+        self.hints = functools.partial(
             word_boxes, peak=min(peak, HINT_SCORE), link=min(link, HINT_SCORE), low=min(low, HINT_SCORE)
         )
         build = functools.partial(_load_network, weights.path)
         blueprint = Blueprint(weights, build, lambda image: _padded(_on_canvas(image)), lambda heat: heat)
-        self._whole = engine.load_shortcut(blueprint, _INT8) or engine.load(blueprint)
-        self._thin = engine.load_shortcut(blueprint, _THIN)
+        self.whole = engine.load_shortcut(blueprint, _INT8) or engine.load(blueprint)
+        self.thin = engine.load_shortcut(blueprint, _THIN)
 
-    def text_area(self, image: Image.Image, limit: float) -> float:
-        """The share of the image under word boxes. Far from `limit` it may be an estimate."""
-        pixels = _on_canvas(image)
-        if self._thin is None or limit < FINEST_LIMIT:
-            return self._read(pixels)
-        size = (pixels.shape[1], pixels.shape[0])
-        heat = self._thin(_reduced(pixels))
+    def open(self, image: Image.Image) -> "Page":
+        return Page(self, _on_canvas(image))
+
+
+class Page:
+    """The ways to measure the share of one image that lies under word boxes, cheapest first."""
+
+    def __init__(self, craft: Craft, pixels: np.ndarray) -> None:
+        self._craft = craft
+        self._pixels = pixels
+        self._hints: list[np.ndarray] | None = None
+
+    def glance(self) -> list[float] | None:
+        """The least, the likeliest and the most, by the thin copy. None if the engine has no such copy."""
+        if self._craft.thin is None:
+            return None
+        size = (self._pixels.shape[1], self._pixels.shape[0])
+        heat = self._craft.thin(_reduced(self._pixels))
         stretch = np.divide(size, heat.shape[1::-1])
-        words = [box * stretch for box in self._words(heat)]
-        hints = [box * stretch for box in self._hints(heat)]
+        words = [box * stretch for box in self._craft.words(heat)]
+        self._hints = [box * stretch for box in self._craft.hints(heat)]
         tallest = GIANT_LETTER * math.sqrt(math.prod(size))
         trusted = [box for box in words if np.hypot(*np.diff(box[:3], axis=0).T).min() < tallest]
-        least, estimate, most = (covered_share(boxes, size) for boxes in (trusted, words, words + hints))
-        if least > CLEARLY_OVER * limit or most < CLEARLY_UNDER * limit:
-            return estimate
-        area = self._read(pixels, around=hints)
-        overlooked = area > estimate + OVERLOOKED * limit
-        unexplained = most > UNEXPLAINED * limit and area > CLEARLY_UNDER * limit
-        if area > limit or not (overlooked or unexplained):
-            return area
-        everywhere = self._read(_scaled(pixels, SWEEP_SCALE))
-        return everywhere if everywhere > (1 + OVERLOOKED) * limit else area
+        return [covered_share(boxes, size) for boxes in (trusted, words, words + self._hints)]
+
+    def hinted(self) -> float:
+        """By the whole network at full size, wherever the glance found a trace of text."""
+        if self._hints is None:
+            self.glance()
+        return self._read(self._pixels, around=self._hints)
+
+    def sweep(self) -> float:
+        return self._read(_scaled(self._pixels, SWEEP_SCALE))
+
+    def whole(self) -> float:
+        return self._read(self._pixels)
 
     def _read(self, pixels: np.ndarray, around: list[np.ndarray] | None = None) -> float:
-        """The text area by the whole network at full size, looking everywhere or only `around` some boxes."""
         padded = _padded(pixels)
         height, width, _ = padded.shape
         windows = (
@@ -113,7 +115,7 @@ class Craft:
         words = [
             box * HEAT_SCALE + (left, top)
             for left, top, right, bottom in windows
-            for box in self._words(self._whole(padded[top:bottom, left:right]))
+            for box in self._craft.words(self._craft.whole(padded[top:bottom, left:right]))
         ]
         return covered_share(words, (pixels.shape[1], pixels.shape[0]))
 

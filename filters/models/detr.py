@@ -9,18 +9,17 @@ from PIL import Image
 from groundset.boxes import clip
 from groundset.errors import GroundsetError
 from groundset.filters.engine.blueprint import Blueprint, Engine
+from groundset.filters.model_set import DETR_FILES
 from groundset.filters.models.pixel_input import PixelInput
 from groundset.records import Detection
 from groundset.store.catalog import Weights
-
-HUB_FILES = ("config.json", "preprocessor_config.json", "model.safetensors")
 
 
 class Detr:
     def __init__(self, weights: Weights, engine: Engine) -> None:
         self._path = weights.path
         try:
-            config, self._recipe = (json.loads((self._path / name).read_bytes()) for name in HUB_FILES[:2])
+            config, self._recipe = (json.loads((self._path / name).read_bytes()) for name in DETR_FILES[:2])
             self._labels = config["id2label"]
             self._short, self._long = (
                 self._recipe["size"][edge] for edge in ("shortest_edge", "longest_edge")
@@ -31,7 +30,10 @@ class Detr:
             raise GroundsetError(f"{weights.name} is a {config.get('model_type')} model, not DETR.")
         self._network = engine.load(Blueprint(weights, self._build, self._resize, lambda rows: rows[:, 4:]))
 
-    def detect(self, image: Image.Image, min_confidence: float, enough: int) -> list[Detection]:
+    def detect(
+        self, image: Image.Image, min_confidence: float, *, exact: bool
+    ) -> tuple[list[Detection], dict[str, list[float]]]:
+        """The objects, best first. There is no draft, so they are always exact and have no bounds."""
         detections = []
         for row in self._network(self._resize(image)):
             centre, size, scores = np.split(row, [2, 4])
@@ -39,7 +41,7 @@ class Detr:
                 corners = np.array([centre - size / 2, centre + size / 2]) * image.size
                 box = clip(tuple(corners.ravel().tolist()), *image.size)
                 detections.append(Detection(self._labels[str(scores.argmax())], float(scores.max()), box))
-        return sorted(detections, key=lambda detection: -detection.confidence)
+        return sorted(detections, key=lambda detection: -detection.confidence), {}
 
     def _resize(self, image: Image.Image) -> np.ndarray:
         scale = min(self._short / min(image.size), self._long / max(image.size))

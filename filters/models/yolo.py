@@ -23,8 +23,7 @@ OVERLAP = 0.7  # the IoU above which two boxes of a class are one object
 MAX_DETECTIONS = 300
 
 _DRAFT = Shortcut("bf16", "bf16", tolerance=0.15)
-_CONFIDENCE_DOUBT = 0.035  # how far the draft's scores and overlaps stray from the exact ones
-_OVERLAP_DOUBT = 0.02
+_OVERLAP_DOUBT = 0.02  # how far the draft's overlaps stray from the exact ones
 
 
 class _Candidates(NamedTuple):
@@ -46,29 +45,32 @@ class Yolo:
         self._exact = engine.load(blueprint)
         self._draft = engine.load_shortcut(blueprint, _DRAFT)
 
-    def detect(self, image: Image.Image, min_confidence: float, enough: int) -> list[Detection]:
-        """The objects, best first. Whether there are `enough` never rests on the draft's error."""
+    def detect(
+        self, image: Image.Image, min_confidence: float, *, exact: bool
+    ) -> tuple[list[Detection], dict[str, list[float]]]:
+        """The objects, best first. A draft also gives bounds: the confidences of the `fewest` and the `most`
+        objects that its error in overlaps allows."""
         pixels, offset, scale = self._letterbox(image)
-        found = self._candidates(self._draft or self._exact, pixels, min_confidence - _CONFIDENCE_DOUBT)
-        if self._draft:
-            fewest = _suppress(found, min_confidence + _CONFIDENCE_DOUBT, OVERLAP - _OVERLAP_DOUBT)
-            most = _suppress(found, min_confidence - _CONFIDENCE_DOUBT, OVERLAP + _OVERLAP_DOUBT)
-            if len(fewest) < enough <= len(most):
-                found = self._candidates(self._exact, pixels, min_confidence)
+        draft = None if exact else self._draft
+        found = self._candidates(draft or self._exact, pixels, min_confidence)
         corners = (found.corners - np.tile(offset, 2)) / np.tile(scale, 2)
-        return [
+        detections = [
             Detection(
                 self._labels[found.classes[index]],
                 float(found.confidences[index]),
                 clip(corners[index].tolist(), *image.size),
             )
-            for index in _suppress(found, min_confidence, OVERLAP)
+            for index in _suppress(found, OVERLAP)
         ]
+        doubts = {"fewest": -_OVERLAP_DOUBT, "most": _OVERLAP_DOUBT} if draft else {}
+        return detections, {
+            name: found.confidences[_suppress(found, OVERLAP + doubt)].tolist()
+            for name, doubt in doubts.items()
+        }
 
     def _candidates(self, network: Network, pixels: np.ndarray, min_confidence: float) -> _Candidates:
-        output = network(
-            pixels
-        )  # a column for each cell: four distances to the box's sides, then class scores
+        # A column for each cell: four distances to the box's sides, then class scores.
+        output = network(pixels)
         confidences = output[4:].max(axis=0)
         cells = np.flatnonzero(confidences > min_confidence)
         centres, strides = np.split(_anchors(*pixels.shape[:2], self._strides)[cells], [2], axis=1)
@@ -105,13 +107,11 @@ class Yolo:
         return PixelInput(network, mean=(0.0,) * 3, std=(1.0,) * 3)
 
 
-def _suppress(candidates: _Candidates, min_confidence: float, overlap: float) -> list[int]:
+def _suppress(candidates: _Candidates, overlap: float) -> list[int]:
     """The candidates that survive suppression within their class, best first."""
     corners, confidences, classes = candidates
     xywh = np.hstack([corners[:, :2], corners[:, 2:] - corners[:, :2]])
-    kept = cv2.dnn.NMSBoxesBatched(
-        xywh.tolist(), confidences.tolist(), classes.tolist(), max(min_confidence, 0), overlap
-    )
+    kept = cv2.dnn.NMSBoxesBatched(xywh.tolist(), confidences.tolist(), classes.tolist(), 0, overlap)
     return list(kept)[:MAX_DETECTIONS]
 
 

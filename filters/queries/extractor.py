@@ -1,102 +1,75 @@
-"""Finds a post's queries: its noun phrases and its hashtags."""
+"""Finds a post's language, and its queries by that language's model."""
+
+from __future__ import annotations
 
 import functools
-from collections.abc import Iterator, Sequence
-from pathlib import Path
+import hashlib
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, Protocol
 
-import regex
-import spacy
-from spacy.tokens import Span, Token
+from msgspec import Struct
 
-from groundset.categories import COCO_SYNSETS
 from groundset.errors import GroundsetError
-from groundset.filters.queries.cleaning import Passage, hashtags, passages
-from groundset.filters.queries.hashtags import hashtag_words
+from groundset.filters.lazy import Lazy
+from groundset.filters.options import GateOptions
 from groundset.records import Query
-from groundset.store.catalog import locate
+from groundset.store.catalog import Weights, locate
+
+if TYPE_CHECKING:
+    from groundset.filters.queries.english import EnglishParser
 
 MAX_TEXT_LENGTH = 100_000
+QUERIES_VERSION = 1  # raise it when a change to the code changes a language or a query
 
-_NAME_ENTITIES = {"PERSON", "ORG", "GPE", "LOC"}
-_EVERYDAY_NOUNS = {name.split()[-1] + ending for name in COCO_SYNSETS for ending in ("", "s")}
-# A hashtag is a query already, and these words before it would only ask the same question again.
-_ADD_NOTHING = {"a", "an", "the", "this", "that", "these", "those", "some", "my", "our", "your", "their"}
-_HASHTAG = regex.compile(r"[#＃]\w+")
+
+class TextReading(Struct, frozen=True):
+    language: str | None  # None if the text is too short to tell, or nobody asked
+    queries: list[Query] | None  # in reading order; None if there is no model for the language
+
+    def explain(self) -> str:
+        """Why `queries` is None."""
+        if self.language == "ja":
+            return "the language is ja, which needs: pip install 'groundset[ja]'"
+        return f"the language is {self.language}, for which there is no model"
+
+
+class _HasSpacyModel(Protocol):
+    @property
+    def spacy_model(self) -> Weights: ...
 
 
 class QueryExtractor:
-    def __init__(self, model: Path) -> None:
-        try:
-            self._nlp = spacy.load(model, exclude=["lemmatizer", "senter"])
-        except (OSError, ValueError) as error:
-            raise GroundsetError(f"{model} is not a spaCy pipeline: {error}") from None
+    """Cheap to build, as each model loads when it is first needed. Any thread may use it."""
 
-    def extract(self, posts: Sequence[str]) -> list[list[Query]]:
-        """Each post's queries in reading order. A phrase that a post repeats is given once."""
-        if any(len(post) > MAX_TEXT_LENGTH for post in posts):
+    def __init__(self, options: GateOptions, models: _HasSpacyModel) -> None:
+        weights = models.spacy_model
+        self._english = Lazy(weights.name, lambda: _load_english(weights))
+        described = repr((QUERIES_VERSION, weights.sha256, options.check_language))
+        self.fingerprint = hashlib.sha256(described.encode()).digest()
+
+    def read(self, posts: Sequence[tuple[str, str | None]]) -> list[TextReading]:
+        """Each post is its text and its platform's language tag."""
+        if any(len(text) > MAX_TEXT_LENGTH for text, _ in posts):
             raise GroundsetError(f"A post's text can have at most {MAX_TEXT_LENGTH:,} characters.")
-        queries = [
-            [Query(hashtag_words(post[start:end]), start, end) for start, end in hashtags(post)]
-            for post in posts
-        ]
-        prose = [
-            (passage.text, (index, passage)) for index, post in enumerate(posts) for passage in passages(post)
-        ]
-        with self._nlp.memory_zone():  # or the vocabulary grows with every new word of a crawl
-            for parsed, (index, passage) in self._nlp.pipe(prose, as_tuples=True, batch_size=64):
-                for chunk in parsed.noun_chunks:
-                    queries[index] += _phrase(chunk, passage, posts[index])
-        return [_distinct(found) for found in queries]
+        found = self._english().extract([text for text, _ in posts]) if posts else []
+        return [TextReading(None, queries) for queries in found]
+
+    def extract(self, texts: Sequence[str]) -> list[list[Query]]:
+        return [reading.queries or [] for reading in self.read([(text, None) for text in texts])]
+
+
+class _DefaultModels:
+    @property
+    def spacy_model(self) -> Weights:
+        return locate("en_core_web_sm")
 
 
 @functools.cache
 def default_extractor() -> QueryExtractor:
-    return QueryExtractor(locate("en_core_web_sm").path)
+    return QueryExtractor(GateOptions(), _DefaultModels())
 
 
-def _phrase(chunk: Span, passage: Passage, post: str) -> Iterator[Query]:
-    """The chunk as a query, cut back to the unbroken words around its head. Nothing for a pronoun or name."""
-    head = chunk.root
-    if head.pos_ == "PRON" or _is_name(head) or _is_bare_time(chunk) or sum(map(str.isalpha, head.text)) < 2:
-        return
-    first = chunk.start
-    for token in chunk:
-        if None in passage.spans[max(token.idx - (token.i > first), 0) : token.idx]:
-            first = token.i
-        if None in passage.spans[token.idx : token.idx + len(token)]:
-            first = token.i + 1
-    words = chunk.doc[first : chunk.end]
-    while words and (words[0].is_punct or words[0].tag_ == "POS"):
-        words = words[1:]
-    if not words or words.start > head.i:
-        return
-    opening, closing = passage.spans[words.start_char], passage.spans[words.end_char - 1]
-    assert opening and closing
-    start, end = opening[0], closing[1]
-    if post[start:end].count('"') % 2 and post[end : end + 1] == '"':
-        end += 1
-    *before, last = post[start:end].lower().split()
-    if not (_HASHTAG.fullmatch(last) and all(word in _ADD_NOTHING for word in before)):
-        yield Query(_HASHTAG.sub(lambda tag: hashtag_words(tag[0]), post[start:end]), start, end)
+def _load_english(weights: Weights) -> EnglishParser:
+    from groundset.filters.queries.english import EnglishParser
 
-
-def _is_bare_time(chunk: Span) -> bool:
-    """Such as "12 years" or "last week", which no picture shows. "A frosty day" it may."""
-    described = any(token.pos_ == "ADJ" and not (token.is_stop or token.like_num) for token in chunk)
-    return chunk.root.ent_type_ in ("DATE", "TIME") and not described
-
-
-def _is_name(head: Token) -> bool:
-    if head.pos_ != "PROPN":
-        return False
-    # The tagger also calls unfamiliar or capitalised common nouns proper.
-    if head.lower_ in _EVERYDAY_NOUNS:
-        return head.ent_type_ == "PERSON" and not head.is_lower
-    return not head.is_lower or head.ent_type_ in _NAME_ENTITIES
-
-
-def _distinct(queries: list[Query]) -> list[Query]:
-    by_text: dict[str, Query] = {}
-    for query in sorted(queries, key=lambda query: (query.start, query.end)):
-        by_text.setdefault(query.text.casefold(), query)
-    return list(by_text.values())
+    return EnglishParser(weights.path)

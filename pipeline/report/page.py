@@ -1,7 +1,6 @@
 """Renders report.html, which needs no other file and runs no script."""
 
 from groundset.filters.options import GateOptions
-from groundset.options import build_options
 from groundset.pages import write_page
 from groundset.pipeline.report.charts import funnel, histogram
 from groundset.pipeline.report.examples import Example
@@ -11,7 +10,7 @@ from groundset.pipeline.summary import Summary, read_decisions
 
 
 def write_report(folder: RunFolder, summary: Summary, examples: list[Example]) -> None:
-    rules = rules_in_order(build_options(GateOptions, summary.settings))
+    rules = rules_in_order(GateOptions.of_run(summary.settings))
     scores = read_decisions(folder, [rule.score for rule in rules])
     write_page(
         folder.report,

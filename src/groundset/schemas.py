@@ -1,7 +1,9 @@
 """The columns of a run's Parquet files. docs/formats.md describes them."""
 
 import json
+from collections.abc import Iterator, Sequence
 from pathlib import Path
+from typing import Any, TypeVar
 
 import pyarrow as pa
 import pyarrow.parquet as pq
@@ -26,6 +28,18 @@ _MEASUREMENTS = [
     ("detections", pa.list_(DETECTION)),
     ("text_area", pa.float64()),
 ]
+_FILTER_SCORES = [
+    ("short_side", pa.int32()),
+    ("brightness", pa.float64()),
+    ("sharpness", pa.float64()),
+    ("photo_score", pa.float64()),
+    ("collage_score", pa.float64()),
+    ("explicit_score", pa.float64()),
+]
+# Shards of the same format version from before these columns lack them.
+_LATER_COLUMNS = {"duplicate_of", "query_scores", *(name for name, _ in _FILTER_SCORES)}
+
+RowsT = TypeVar("RowsT", pa.Table, pa.RecordBatch)
 
 
 def versioned(kind: str, fields: list[tuple[str, pa.DataType]]) -> pa.Schema:
@@ -53,6 +67,8 @@ DECISIONS = versioned(
         ("image_name", pa.string()),
         ("query_count", pa.int32()),
         *_MEASUREMENTS,
+        *_FILTER_SCORES,
+        ("duplicate_of", pa.string()),
     ],
 )
 
@@ -71,15 +87,44 @@ SAMPLES = versioned(
         ("created_at", pa.string()),
         ("source_url", pa.string()),
         ("sensitive", pa.bool_()),
+        *_FILTER_SCORES,
+        ("query_scores", pa.list_(pa.float32())),
     ],
 )
 
 
-def open_shard(path: Path, schema: pa.Schema) -> pq.ParquetFile:
+class Shard(pq.ParquetFile):
+    """Reads as nulls the columns that were added to `schema` after the file was written."""
+
+    def __init__(self, path: Path, schema: pa.Schema) -> None:
+        super().__init__(path)
+        lacking = _LATER_COLUMNS.difference(self.schema_arrow.names)
+        self._lacking = [field for field in schema if field.name in lacking]
+
+    def read(self, columns: Sequence[str] | None = None, **options: Any) -> pa.Table:
+        return self._completed(super().read(columns, **options), columns)
+
+    def read_row_group(self, i: int, columns: Sequence[str] | None = None, **options: Any) -> pa.Table:
+        return self._completed(super().read_row_group(i, columns, **options), columns)
+
+    def iter_batches(
+        self, batch_size: int = 65536, *, columns: Sequence[str] | None = None, **options: Any
+    ) -> Iterator[pa.RecordBatch]:
+        for batch in super().iter_batches(batch_size, columns=columns, **options):
+            yield self._completed(batch, columns)
+
+    def _completed(self, rows: RowsT, columns: Sequence[str] | None) -> RowsT:
+        added = [field for field in self._lacking if columns is None or field.name in columns]
+        for field in added:
+            rows = rows.append_column(field, pa.nulls(rows.num_rows, field.type))
+        return rows.select(columns) if added and columns else rows
+
+
+def open_shard(path: Path, schema: pa.Schema) -> Shard:
     """Opens a shard, refusing one of another kind than `schema` or from a later release."""
     kind = json.loads(schema.metadata[_FORMAT_KEY])["kind"]
     try:
-        shard = pq.ParquetFile(path)
+        shard = Shard(path, schema)
     except (OSError, pa.ArrowInvalid) as error:
         raise GroundsetError(f"{path} cannot be read as Parquet: {error}") from None
     found = json.loads((shard.schema_arrow.metadata or {}).get(_FORMAT_KEY, "{}"))

@@ -19,15 +19,21 @@ from groundset.errors import GroundsetError
 from groundset.filters.engine.choice import choose_engine
 from groundset.filters.models.classifier import Classifier
 from groundset.filters.models.craft import Craft
-from groundset.filters.models.detr import Detr
 from groundset.filters.models.yolo import Yolo
-from groundset.filters.options import EngineOptions
+from groundset.filters.options import EngineOptions, GateOptions
+from groundset.filters.readers.detections import DetectionReader
+from groundset.filters.readers.lettering import LetteringReader
+from groundset.filters.readings import Subject
 from groundset.store.catalog import locate
 
 CRAFT_SCORES = {"peak": 0.7, "link": 0.4, "low": 0.4}
 PHOTOS = [bundled_photo(name) for name in ("bus", "coaches", "motorcycle", "coffee")]
 SLIVERS = [Image.new("RGB", size, "red") for size in ((1, 1), (1, 3000), (3000, 2))]
 PLAIN = choose_engine(EngineOptions(engine="torch", device="cpu"))
+
+
+def subject(image):
+    return Subject({}, lambda: image, None)
 
 
 @pytest.fixture(scope="module")
@@ -59,9 +65,9 @@ def test_preprocessing_follows_the_checkpoint(tmp_path):
 
 
 def test_boxes_equal_ultralytics_whatever_is_detected_alongside(engine, stock):
-    yolo = Yolo(locate("yolo26n.pt"), engine)
+    yolo = DetectionReader(locate("yolo26n.pt"), engine)
     with ThreadPoolExecutor(3) as threads:
-        found = list(threads.map(lambda photo: yolo.detect(photo, 0.25, enough=2), PHOTOS * 2))
+        found = list(threads.map(lambda photo: yolo.above(subject(photo), 0.25, enough=2), PHOTOS * 2))
     assert found[: len(PHOTOS)] == found[len(PHOTOS) :]
     score_error, box_error = (1e-3, 0.1) if "torch" in engine.name else (0.045, 8)
     for photo, detections in zip(PHOTOS, found, strict=False):
@@ -75,25 +81,26 @@ def test_boxes_equal_ultralytics_whatever_is_detected_alongside(engine, stock):
                 found.box == pytest.approx(box, abs=box_error) and abs(found.confidence - score) < score_error
                 for found in alike
             )
-    assert all(yolo.detect(sliver, 0.25, enough=2) == [] for sliver in SLIVERS)
+    assert all(yolo.above(subject(sliver), 0.25, enough=2) == [] for sliver in SLIVERS)
 
 
 def test_a_count_on_the_threshold_is_decided_exactly(engine, stock):
-    yolo = Yolo(locate("yolo26n.pt"), engine)
+    yolo = DetectionReader(locate("yolo26n.pt"), engine)
     second_best = stock.detect(PHOTOS[2]).conf[1].item()
-    assert [len(yolo.detect(PHOTOS[2], second_best + nudge, enough=2)) for nudge in (-1e-4, 1e-4)] == [2, 1]
+    found = [yolo.above(subject(PHOTOS[2]), second_best + nudge, enough=2) for nudge in (-1e-4, 1e-4)]
+    assert list(map(len, found)) == [2, 1]
 
 
 def test_text_area_equals_easyocrs(engine, stock):
-    craft = Craft(locate("craft_mlt_25k.pth"), engine, **CRAFT_SCORES)
+    craft = LetteringReader(locate("craft_mlt_25k.pth"), engine, GateOptions())
     photo = bundled_photo("cat")
     for size, corner in ((20, (0, 0)), (34, (120, 240))):
         lettered = with_lettering(photo, "Free to a good home", size=size, at=corner)
         expected = stock.text_area(lettered)
         assert expected > 0.02
-        assert craft.text_area(lettered, limit=expected) == pytest.approx(expected, rel=0.08)
-    assert craft.text_area(photo, 0.05) == 0
-    assert all(craft.text_area(sliver, 0.05) == 0 for sliver in SLIVERS)
+        assert craft.area(subject(lettered), expected, thorough=False) == pytest.approx(expected, rel=0.08)
+    assert craft.area(subject(photo), 0.05, thorough=False) == 0
+    assert all(craft.area(subject(sliver), 0.05, thorough=True) == 0 for sliver in SLIVERS)
 
 
 def test_detr_equals_transformers():
@@ -103,7 +110,9 @@ def test_detr_equals_transformers():
     with torch.inference_mode():
         output = network(**processor(PHOTOS[0], return_tensors="pt"))
     (expected,) = processor.post_process_object_detection(output, 0.9, [PHOTOS[0].size[::-1]])
-    found = Detr(weights, choose_engine(EngineOptions(device="cpu"))).detect(PHOTOS[0], 0.9, enough=2)
+    found = DetectionReader(weights, choose_engine(EngineOptions(device="cpu"))).above(
+        subject(PHOTOS[0]), 0.9
+    )
     assert sorted(found.label for found in found) == ["bus"] + ["person"] * 4
     boxes = np.array(sorted(found.box for found in found))
     assert boxes == pytest.approx(np.array(sorted(expected["boxes"].clamp(0).tolist())), abs=3)

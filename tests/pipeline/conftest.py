@@ -22,8 +22,10 @@ def own_sample(sample, tmp_path):
 @pytest.fixture
 def measured(monkeypatch):
     """The size of each image that reaches the models."""
-    sizes, measure = [], Cascade.measure
-    monkeypatch.setattr(
-        Cascade, "measure", lambda self, image: sizes.append(image.size) or measure(self, image)
-    )
+    sizes, judge = [], Cascade.judge
+
+    def recorded(self, readings, image, sensitive):
+        return judge(self, readings, lambda: sizes.append(image().size) or image(), sensitive)
+
+    monkeypatch.setattr(Cascade, "judge", recorded)
     return sizes

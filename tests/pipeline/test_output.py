@@ -94,10 +94,10 @@ def test_every_record_gets_its_rows(own_sample, tmp_path):
 
 
 def test_an_image_that_breaks_a_model_is_a_row_and_is_tried_again(sample, sample_run, tmp_path, monkeypatch):
-    measure = Cascade.measure
+    judge = Cascade.judge
     with monkeypatch.context() as broken:
         broken.setattr(
-            Cascade, "measure", lambda self, image: 1 / 0 if image.width == 810 else measure(self, image)
+            Cascade, "judge", lambda self, *given: 1 / 0 if given[1]().width == 810 else judge(self, *given)
         )
         assert curate(sample, tmp_path) == 0
     assert reasons(tmp_path) == reasons(sample_run) | {"bus": "scoring_failed"}

@@ -21,7 +21,8 @@ def run(arguments: argparse.Namespace) -> None:
             print(f"{name}: {locate(name).path}")
         return
     print(f"Models are in {models_folder()}. Set GROUNDSET_MODELS to use another folder.\n")
-    print(f"{'NAME':<36}{'STATE':<9}{'LICENCE':<13}MODEL SETS")
+    width = max(map(len, CATALOG)) + 2
+    print(f"{'NAME':<{width}}{'STATE':<9}{'LICENCE':<13}MODEL SETS")
     for name, entry in CATALOG.items():
         found = [(asset, asset.find()) for asset in entry.assets]
         state = "ready"
@@ -30,9 +31,15 @@ def run(arguments: argparse.Namespace) -> None:
         elif any(path and asset.mismatch(path) for asset, path in found):
             state = "damaged"
         sets = ", ".join(model_set for model_set in MODEL_SETS if name in names_in_set(model_set))
-        print(f"{name:<36}{state:<9}{entry.licence:<13}{sets}".rstrip())
+        print(f"{name:<{width}}{state:<9}{entry.licence:<13}{sets}".rstrip())
 
 
 def names_in_set(model_set: str) -> list[str]:
     options = build_options(ModelOptions, MODEL_SETS[model_set])
-    return [options.detector, options.text_model, options.topic_model, options.spacy_model]
+    return [
+        options.detector,
+        options.text_model,
+        options.topic_model,
+        options.explicit_model,
+        options.spacy_model,
+    ]

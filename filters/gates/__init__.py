@@ -1,0 +1,1 @@
+"""One file for each check of an image: its rule, and how readings become its score."""

@@ -1,0 +1,50 @@
+"""Measures of an image that need no model."""
+
+import cv2
+import numpy as np
+from PIL import Image
+
+from groundset.filters.readings import Subject, reading_key
+
+VIEW_SIDE = 384  # about the size at which a screen shows it, so that blur means the same at any resolution
+HIGHLIGHTS = 0.99  # a night scene with a lit subject is not dark
+TILES = 4
+
+_SIZE, _TONE = reading_key("size"), reading_key("tone", VIEW_SIDE, HIGHLIGHTS, TILES)
+
+
+class PixelReader:
+    def size(self, subject: Subject) -> list[int]:
+        return subject.read(_SIZE, lambda image: list(image.size))
+
+    def tone(self, subject: Subject) -> dict[str, float]:
+        return subject.read(_TONE, _tone)
+
+
+def grey_view(image: Image.Image) -> np.ndarray:
+    grey = np.asarray(image.convert("L"))
+    scale = min(VIEW_SIDE / max(image.size), 1)
+    size = [max(round(length * scale), TILES) for length in image.size]
+    return cv2.resize(grey, size, interpolation=cv2.INTER_AREA)
+
+
+def _tone(image: Image.Image) -> dict[str, float]:
+    grey = grey_view(image)
+    shares = np.bincount(grey.ravel()).cumsum() / grey.size
+    return {"brightness": int(shares.searchsorted(HIGHLIGHTS)) / 255, "sharpness": _sharpness(grey)}
+
+
+def _sharpness(grey: np.ndarray) -> float:
+    """How much of its edges' strength the sharpest part loses to a slight blur. A blurred one loses little.
+
+    Taking the sharpest part spares a portrait with a soft background.
+    """
+    pixels = grey.astype(np.float32)
+    before, after = (_edge_energy(view) for view in (pixels, cv2.GaussianBlur(pixels, (0, 0), 1)))
+    # The constant keeps the noise of a flat part, such as the sky, from counting as edges.
+    return float(np.max((before - after) / (before + 0.25 * before.mean() + 1)).clip(0, 1))
+
+
+def _edge_energy(pixels: np.ndarray) -> np.ndarray:
+    energy = np.diff(pixels, axis=0)[:, 1:] ** 2 + np.diff(pixels, axis=1)[1:] ** 2
+    return cv2.resize(energy, (TILES, TILES), interpolation=cv2.INTER_AREA)

@@ -3,7 +3,7 @@
 import hashlib
 import logging
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack
 from itertools import count, islice
 from pathlib import Path
@@ -33,10 +33,12 @@ def fit(
     accelerator: Accelerator,
     output: Path,
     identity: str,
+    after_epoch: Callable[[int], None] | None = None,
 ) -> None:
     """Trains `objective`, which takes a list of examples and returns named losses, on their sum.
 
     `identity` stands for the data and the model's settings. A run resumes only a state with the same one.
+    The main process calls `after_epoch` with the number of steps done, after each pass and the last step.
     """
     if options.batch_size % accelerator.num_processes:
         raise GroundsetError(f"--batch-size must be a multiple of the {accelerator.num_processes} processes.")
@@ -71,6 +73,11 @@ def fit(
                 board.add_scalar("learning_rate", rate, step)
                 for name, loss in losses.items():
                     board.add_scalar(f"loss/{name}", loss.item(), step)
+                pass_ends = (step + 1) * options.batch_size % len(examples) < options.batch_size
+                if after_epoch and (pass_ends or step + 1 == steps):  # before the state says that it is done
+                    objective.eval()
+                    after_epoch(step + 1)
+                    objective.train()
                 if (step + 1) % options.save_every == 0 or step + 1 == steps:
                     board.flush()
                     state.save(step + 1)

@@ -8,7 +8,7 @@ from pathlib import Path
 import numpy as np
 from PIL import Image, ImageDraw, ImageEnhance, ImageFont
 
-from groundset.filters.duplicates.signature import SIGNATURE_BYTES, signature
+from groundset.filters.duplicates.signature import SIGNATURE_BYTES, signature, unpack
 from groundset.images import decode_image
 
 
@@ -25,15 +25,41 @@ def read(path: Path) -> Image.Image:
     return decode_image(path.read_bytes())
 
 
+def turned(signatures: np.ndarray) -> np.ndarray:
+    """The eight flips and quarter turns of all the rows, one set after another."""
+    turns = np.stack([signatures] * 8)
+    for number, rows in enumerate(turns):
+        records = unpack(rows)
+        for field in ("grey", "colour"):
+            planes = np.rot90(records[field], number, axes=(-2, -1))
+            records[field] = (planes[..., ::-1] if number >= 4 else planes).copy()
+    return np.concatenate(turns)
+
+
+def fill_with_composites(signatures: np.ndarray, parts: np.ndarray) -> None:
+    """Makes each row a distinct picture: two of the `parts`, joined along a soft line through the middle."""
+    rng = np.random.default_rng(0)
+    for start in range(0, len(signatures), 1024):
+        rows = signatures[start : start + 1024]
+        one, other = (unpack(parts[rng.integers(len(parts), size=len(rows))]) for _ in range(2))
+        angle = rng.uniform(0, 2 * np.pi, (len(rows), 1, 1)).astype(np.float32)
+        for field in ("grey", "colour"):
+            axis = np.linspace(-3, 3, one[field].shape[-1], dtype=np.float32)
+            share = (0.5 + np.cos(angle) * axis + np.sin(angle) * axis[:, None]).clip(0, 1)
+            share = share[:, None] if field == "colour" else share
+            one[field] = share * one[field] + (1 - share) * other[field] + 0.5
+        rows[:] = one.view(np.uint8).reshape(rows.shape)
+
+
 def resized(image: Image.Image, rng: random.Random) -> Image.Image:
     scale = 2 ** rng.uniform(-2, 0.6)
     method = rng.choice([Image.Resampling.BILINEAR, Image.Resampling.BICUBIC, Image.Resampling.LANCZOS])
     return image.resize((round(image.width * scale), round(image.height * scale)), method)
 
 
-def recompressed(image: Image.Image, rng: random.Random) -> Image.Image:
+def recompressed(image: Image.Image, rng: random.Random, best: int = 90) -> Image.Image:
     encoded = io.BytesIO()
-    image.save(encoded, rng.choice(["JPEG", "JPEG", "WEBP"]), quality=rng.randint(30, 90), method=0)
+    image.save(encoded, rng.choice(["JPEG", "JPEG", "WEBP"]), quality=rng.randint(30, best), method=0)
     return decode_image(encoded.getvalue())
 
 
@@ -48,6 +74,12 @@ def cropped(image: Image.Image, rng: random.Random) -> Image.Image:
 
 def combined(image: Image.Image, rng: random.Random) -> Image.Image:
     return recompressed(resized(cropped(image, rng), rng), rng)
+
+
+def harshest(image: Image.Image, rng: random.Random) -> Image.Image:
+    """Cropped, a quarter of the width and height, and at quality 30."""
+    image = cropped(image, rng)
+    return recompressed(image.resize((image.width // 4, image.height // 4)), rng, best=30)
 
 
 def brightened(image: Image.Image, rng: random.Random) -> Image.Image:

@@ -8,56 +8,65 @@ from functools import cache
 
 import numpy as np
 
-from groundset.filters.duplicates.sampling import gaussian_weights, pixel_centres, standardise
+from groundset.filters.duplicates.sampling import apply_to_both_axes, blur_weights, pixel_centres, standardise
+from groundset.filters.duplicates.signature import SIDE
 
 _MOST_CROPPED = 0.14
-_PHASES = 2048
+_PHASES = 4096
+# A rim is left out, where a cropped image lacks the neighbours that coloured the original's pixels.
+_GRID = (1 + (SIDE - 2) * pixel_centres(SIDE)) / SIDE
+_DAMPING = np.diag(np.array([0.01] * 4 + [1e-4] * 2, np.float32))  # holds an edge that nothing pins down
 
 
-def shared_parts(
-    first: np.ndarray, second: np.ndarray, crops: np.ndarray, side: int
-) -> tuple[np.ndarray, np.ndarray]:
-    """What the two images of each pair share, resampled to `side` pixels."""
-    return _cut(first, np.maximum(crops, 0), side), _cut(second, np.maximum(-crops, 0), side)
+def shared_parts(first: np.ndarray, second: np.ndarray, crops: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """What the two thumbnails of each pair share, at the size of a thumbnail."""
+    return _cut(first, np.maximum(crops, 0)), _cut(second, np.maximum(-crops, 0))
 
 
 def improve_crops(
     first: np.ndarray, second: np.ndarray, crops: np.ndarray, side: int
 ) -> tuple[np.ndarray, np.ndarray]:
-    """One Gauss-Newton step at `side` pixels: the new crops, and the share of variance they should leave."""
-    one, other = map(standardise, shared_parts(first, second, crops, side))
-    slope, reach = _slope_and_reach(side)
-    mean = (one + other) / 2
-    down, across = slope @ mean, mean @ slope.T
-    terms = np.empty((len(crops), 5, side, side), np.float32)
-    np.multiply(down[:, None], reach[:, :, None], out=terms[:, :2])
-    np.multiply(across[:, None], reach[:, None, :], out=terms[:, 2:4])
-    np.subtract(other, one, out=terms[:, 4])
-    flat = terms.reshape(len(crops), 5, side * side)
+    """One Gauss-Newton step, blurred to `side` pixels: new crops, and the share of variance they leave."""
+    one, other = map(standardise, shared_parts(first, second, crops))
+    filters = _blur_and_slopes(side)
+    down = filters @ ((one + other) / 2)[:, None]
+    # What moving each edge does, then what contrast and brightness do, and last the difference to explain.
+    terms = np.ones((len(crops), 7, side, side), np.float32)
+    terms[:, :2] = down[:, 1:] @ filters[0].T
+    terms[:, 2:5] = down[:, :1] @ filters[[1, 2, 0]].transpose(0, 2, 1).copy()
+    terms[:, 6] = apply_to_both_axes(filters[0], other - one)
+    flat = terms.reshape(len(crops), 7, side * side)
     products = flat @ flat.transpose(0, 2, 1) / side**2
-    # The damping holds still an edge that the picture says nothing about.
-    step = np.linalg.solve(products[:, :4, :4] + 0.01 * np.eye(4, dtype=np.float32), products[:, :4, 4:])[
-        ..., 0
-    ]
-    left = products[:, 4, 4] - (step * products[:, :4, 4]).sum(axis=1)
-    return (crops + step.reshape(-1, 2, 2)).clip(-_MOST_CROPPED, _MOST_CROPPED), left
+    step = np.linalg.solve(products[:, :6, :6] + _DAMPING, products[:, :6, 6:])[..., 0]
+    left = products[:, 6, 6] - (step * products[:, :6, 6]).sum(axis=1)
+    kept = 1 - np.abs(crops).sum(axis=2, keepdims=True) / 2
+    return (crops + kept * step[:, :4].reshape(-1, 2, 2)).clip(-_MOST_CROPPED, _MOST_CROPPED), left
 
 
-def _cut(images: np.ndarray, margins: np.ndarray, side: int) -> np.ndarray:
-    centres = margins[..., :1] + (1 - margins[..., :1] - margins[..., 1:]) * pixel_centres(side)
-    weights = _kernels(images.shape[-1], side).take((centres * _PHASES).astype(np.intp), axis=0)
+def _cut(images: np.ndarray, margins: np.ndarray) -> np.ndarray:
+    if not margins.any():
+        return apply_to_both_axes(_interpolation_at(_GRID), images)
+    weights = _interpolation_at(margins[..., :1] + (1 - margins[..., :1] - margins[..., 1:]) * _GRID)
     return weights[:, 0] @ images @ weights[:, 1].transpose(0, 2, 1)
 
 
-@cache
-def _kernels(length: int, side: int) -> np.ndarray:
-    return gaussian_weights(pixel_centres(_PHASES), 0.65 / min(side, length), length)
+def _interpolation_at(positions: np.ndarray) -> np.ndarray:
+    return _lanczos_weights().take((positions * _PHASES).astype(np.intp), axis=0)
 
 
 @cache
-def _slope_and_reach(side: int) -> tuple[np.ndarray, np.ndarray]:
-    """The matrix that differentiates, and how far each pixel moves when either edge is cropped."""
-    centres = pixel_centres(side)
-    return np.gradient(np.eye(side, dtype=np.float32), 1 / side, axis=0) * 1.15, np.stack(
-        [1 - centres, -centres]
-    )
+def _lanczos_weights() -> np.ndarray:
+    """How to interpolate a thumbnail's row at each of many positions along it."""
+    distance = (pixel_centres(_PHASES)[:, None] - pixel_centres(SIDE)) * SIDE
+    weights = np.sinc(distance) * np.sinc(distance / 4) * (np.abs(distance) < 4)
+    return weights / weights.sum(axis=1, keepdims=True)
+
+
+@cache
+def _blur_and_slopes(side: int) -> np.ndarray:
+    """Three matrices: one blurs a row, and two give the blurred row's change as either end is cropped."""
+    nudge = 16 / _PHASES
+    grid = pixel_centres(SIDE)
+    slope = (_interpolation_at(grid + nudge) - _interpolation_at(grid - nudge)) / (2 * nudge * (1 - 2 / SIDE))
+    blur = blur_weights(SIDE, side, 0.7 * SIDE / side)
+    return np.stack([blur, blur * (1 - _GRID) @ slope, blur * -_GRID @ slope])

@@ -1,13 +1,22 @@
-"""Decides whether two signatures show the same picture."""
+"""Decides whether two signatures show the same picture: align them, then look for any place that differs."""
 
 import numpy as np
 
 from groundset.filters.duplicates.alignment import improve_crops, shared_parts
-from groundset.filters.duplicates.sampling import blur, standardise
+from groundset.filters.duplicates.sampling import blur
 from groundset.filters.duplicates.signature import SIDE
 
-# Coarse to fine: the side to align at, and the most variance that a pair may leave and go on.
-_STEPS = ((8, 0.3), (8, 0.1), (12, 0.1), (16, 0.1), (24, 0.1), (24, 0.1))
+# Coarse to fine: the side to align at, and the share of the variance that a pair may leave and go on.
+_STEPS = ((8, 0.1), (8, 0.03), (12, 0.03), (16, 0.025), (24, 0.025))
+_MOST_CONTRAST_RATIO = 1.35
+
+# How far a patch of a copy may be off, in grey levels: a floor, noise that grows as the image shrinks,
+# and a share of the detail there. Resampling disturbs an image more than compression alone does.
+_RECOMPRESSED = (1.5, 500, 0.1)
+_RESAMPLED = (3.0, 600, 0.45)
+# A further allowance in the four corners.
+_WATERMARK = np.zeros((SIDE, SIDE), np.float32)
+_WATERMARK[np.ix_(np.r_[:3, -3:0], np.r_[:8, -8:0])] = 20
 
 
 def are_copies(first: np.ndarray, second: np.ndarray) -> np.ndarray:
@@ -17,11 +26,67 @@ def are_copies(first: np.ndarray, second: np.ndarray) -> np.ndarray:
     one, other = first["grey"].astype(np.float32), second["grey"].astype(np.float32)
     crops = np.zeros((len(pairs), 2, 2), np.float32)
     for side, most_left in _STEPS:
-        crops, left = improve_crops(one, other, crops, side)
-        if not (close := left <= most_left).all():
-            pairs, one, other, crops = pairs[close], one[close], other[close], crops[close]
         if not len(pairs):
             return verdicts
-    one, other = map(standardise, shared_parts(one, other, crops, SIDE))
-    verdicts[pairs] = np.square(one - other).mean(axis=(1, 2)) < 0.02
+        crops, left = improve_crops(one, other, crops, side)
+        close = left <= most_left
+        pairs, one, other, crops = pairs[close], one[close], other[close], crops[close]
+    first, second = first[pairs], second[pairs]
+    unaligned_error = (one - other).var(axis=(1, 2))
+    one, other = shared_parts(one, other, crops)
+    # Plain margins let the crops drift, so a crop counts only if it explains the difference.
+    cropped = unaligned_error > 2 * (one - other).var(axis=(1, 2))
+    resampled = cropped | (first["size"] != second["size"]).any(axis=1)
+    smaller_side = np.sqrt(np.minimum(first["size"].prod(axis=1), second["size"].prod(axis=1)))
+    verdicts[pairs] = (
+        _same_exposure(one, other)
+        & _same_colours(first["colour"], second["colour"], crops)
+        & _same_details(one, other, resampled, smaller_side)
+    )
     return verdicts
+
+
+def _same_exposure(one: np.ndarray, other: np.ndarray) -> np.ndarray:
+    """Brightness may differ by about the contrast, so that nearly flat images must agree in it."""
+    low, high = np.sort([one.std(axis=(1, 2)), other.std(axis=(1, 2))], axis=0)
+    brighter_by = np.abs((one - other).mean(axis=(1, 2)))
+    return (high <= _MOST_CONTRAST_RATIO * low) & (brighter_by <= np.minimum(2 + high, 40))
+
+
+def _same_colours(first: np.ndarray, second: np.ndarray, crops: np.ndarray) -> np.ndarray:
+    blue, red = (
+        np.array(
+            shared_parts(
+                *(blur(each[:, plane] - np.float32(128), 0.7, SIDE) for each in (first, second)), crops
+            )
+        )
+        for plane in range(2)
+    )
+    difference = np.hypot(blue[0] - blue[1], red[0] - red[1]).max(axis=(1, 2))
+    saturation = np.hypot(blue[0], red[0]).max(axis=(1, 2))
+    variety = np.hypot(np.ptp(blue, axis=(2, 3)), np.ptp(red, axis=(2, 3))).max(axis=0)
+    # Colour is stored too coarsely to be aligned well, so the allowance grows with the crop.
+    return difference <= 5 + 0.15 * saturation + 5 * np.abs(crops).max(axis=(1, 2)) * variety
+
+
+def _same_details(one: np.ndarray, other: np.ndarray, resampled: np.ndarray, side: np.ndarray) -> np.ndarray:
+    """Whether every patch agrees, which tells two captions on one template apart."""
+    mean = (one + other) / 2
+    detail = mean - blur(mean, 1)
+    # A copy may differ in brightness, contrast, gamma, clipped highlights and sharpness.
+    tone = mean / 128 - 1
+    changes = [np.ones_like(tone), tone, tone**2, np.maximum(tone - 0.7, 0), detail / 16]
+    error = _unexplained(blur(one - other, 1), blur(np.stack(changes, axis=1), 1))
+    floor, noise, share = np.where(resampled[:, None], _RESAMPLED, _RECOMPRESSED).T[..., None, None]
+    allowed = floor**2 + (noise / side[:, None, None]) ** 2 + share**2 * blur(detail**2, 1.5) + _WATERMARK**2
+    # Brightening clips each colour on its own, which no change of grey levels can mimic.
+    allowed += (0.4 * (one - other).mean(axis=(1, 2), keepdims=True)) ** 2
+    return (blur(error**2, 1) <= allowed).all(axis=(1, 2))
+
+
+def _unexplained(images: np.ndarray, terms: np.ndarray) -> np.ndarray:
+    """What is left of each image after a least-squares fit by its terms."""
+    flat = terms.reshape(*terms.shape[:2], SIDE * SIDE)
+    products = flat @ flat.transpose(0, 2, 1) + 0.01 * np.eye(terms.shape[1], dtype=np.float32)
+    weights = np.linalg.solve(products, flat @ images.reshape(-1, SIDE * SIDE, 1))
+    return images - (weights.transpose(0, 2, 1) @ flat).reshape(images.shape)

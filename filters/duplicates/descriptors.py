@@ -38,13 +38,11 @@ def features(records: np.ndarray) -> np.ndarray:
         np.maximum(1 - np.abs(coarse - tone) / 0.7, 0) for tone in (-1.75, -1.05, -0.35, 0.35, 1.05, 1.75)
     ]
     signed = [blue, red, blue + red, blue - red]
-    for image, step in ((coarse, 1), (blur(grey, 0.7), 1)):
-        centre = image[:, step:-step, step:-step]
-        for before, after in _opposite_neighbours(image):
-            if image is coarse:
-                signed += [after - before, after + before - 2 * centre]
-            else:
-                amounts.append(np.abs(after + before - 2 * centre))
+    for before, centre, after in _lines_of_three(coarse):
+        signed += [after - before, after + before - 2 * centre]
+    amounts += [
+        np.abs(after + before - 2 * centre) for before, centre, after in _lines_of_three(blur(grey, 0.7))
+    ]
     pooled = [_pool(amount) for amount in amounts]
     for values in signed:
         positive = _pool(np.maximum(values, 0))
@@ -52,15 +50,11 @@ def features(records: np.ndarray) -> np.ndarray:
     return np.sqrt(np.concatenate(pooled, axis=1) + 0.02)
 
 
-def _opposite_neighbours(images: np.ndarray) -> list[tuple[np.ndarray, np.ndarray]]:
-    """The pixels on either side of each inner pixel: across, down, and along the two diagonals."""
+def _lines_of_three(images: np.ndarray) -> list[tuple[np.ndarray, np.ndarray, np.ndarray]]:
+    """Each inner pixel between its two neighbours: across, down, and along both diagonals."""
     low, mid, high = slice(None, -2), slice(1, -1), slice(2, None)
-    return [
-        (images[:, mid, low], images[:, mid, high]),
-        (images[:, low, mid], images[:, high, mid]),
-        (images[:, low, low], images[:, high, high]),
-        (images[:, low, high], images[:, high, low]),
-    ]
+    ends = [(mid, low, mid, high), (low, mid, high, mid), (low, low, high, high), (low, high, high, low)]
+    return [(images[:, y0, x0], images[:, mid, mid], images[:, y1, x1]) for y0, x0, y1, x1 in ends]
 
 
 def _pool(images: np.ndarray) -> np.ndarray:

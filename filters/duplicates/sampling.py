@@ -5,7 +5,7 @@ from functools import cache
 import numpy as np
 
 
-def gaussian_weights(centres: np.ndarray, sigma: np.ndarray | float, length: int) -> np.ndarray:
+def gaussian_weights(centres: np.ndarray, sigma: float, length: int) -> np.ndarray:
     """For each centre, the weights that average `length` pixels around it. Both are shares of the length."""
     pixels = pixel_centres(length)
     exponent = np.square((pixels - centres[..., None]) / sigma, dtype=np.float32)
@@ -26,8 +26,12 @@ def apply_to_both_axes(weights: np.ndarray, images: np.ndarray) -> np.ndarray:
 def blur(images: np.ndarray, pixels: float, side: int | None = None) -> np.ndarray:
     """Blurs square images with a Gaussian of that many pixels, and resamples them to `side` if given."""
     length = images.shape[-1]
-    weights = gaussian_weights(pixel_centres(side or length), pixels / length, length)
-    return apply_to_both_axes(weights, images)
+    return apply_to_both_axes(blur_weights(length, side or length, pixels), images)
+
+
+@cache
+def blur_weights(length: int, side: int, pixels: float) -> np.ndarray:
+    return gaussian_weights(pixel_centres(side), pixels / length, length)
 
 
 def standardise(images: np.ndarray) -> np.ndarray:

@@ -28,7 +28,8 @@ OTHERS = (copies.brightened, copies.watermarked)
 def measure(data: Path, rows: int = 50_000) -> dict:
     flickr = sorted((data / "flickr8k" / "images").iterdir())
     photos = copies.signatures_of(map(copies.read, flickr))
-    merged = [[flickr[of].name, flickr[row].name] for row, of in enumerate(find_originals(photos)) if of >= 0]
+    merged = [(flickr[of], flickr[row]) for row, of in enumerate(find_originals(photos)) if of >= 0]
+    different = [[one.name, other.name] for one, other in merged if one.read_bytes() != other.read_bytes()]
 
     unseen = copies.flickr_paths(data, "test")
     unseen += [
@@ -44,8 +45,9 @@ def measure(data: Path, rows: int = 50_000) -> dict:
         "duplicates_found_by_kind": found,
         "copies_of_each_kind": len(unseen),
         "photos": len(flickr),
-        "photos_merged": len(merged),
-        "merged_photos": merged,
+        "photos_merged": len(different),
+        "merged_photos": different,
+        "identical_files_merged": len(merged) - len(different),
         **_lookalikes([copies.read(path) for path in unseen[500:600]]),
         "signature_ms": _signature_times(copies.read(unseen[-1])),
         "in_a_crowd": _in_a_crowd(pairs["combined"], photos[[path in training for path in flickr]], rows),
@@ -78,15 +80,18 @@ def _share_found(originals: np.ndarray, count: int) -> float:
 def _lookalikes(templates: list[Image.Image]) -> dict:
     rng = random.Random(8)
     cards = [copies.text_card(rng) for _ in range(200)]
-    of_cards = find_originals(copies.signatures_of([*cards, *(copies.combined(card, rng) for card in cards)]))
-    results = {
-        "text_cards_merged": float(np.mean(of_cards[: len(cards)] >= 0)),
-        "text_card_copies_found": _share_found(of_cards, len(cards)),
-    }
-    for name, edit in (("memes_merged", copies.recompressed), ("edited_memes_merged", copies.combined)):
+    of_cards = copies.signatures_of(cards)
+    found, merged = {}, {}
+    for edit in (copies.recompressed, copies.resized, copies.combined):
+        both = np.concatenate([of_cards, copies.signatures_of(edit(card, rng) for card in cards)])
+        found[edit.__name__] = _share_found(find_originals(both), len(cards))
         memes = [edit(copies.meme(template, rng), rng) for template in templates * 2]
-        results[name] = _share_found(find_originals(copies.signatures_of(memes)), len(templates))
-    return results
+        merged[edit.__name__] = _share_found(find_originals(copies.signatures_of(memes)), len(templates))
+    return {
+        "text_cards_merged": float(np.mean(find_originals(of_cards) >= 0)),
+        "text_card_copies_found": found,
+        "memes_merged": merged,
+    }
 
 
 def _signature_times(image: Image.Image) -> dict[str, float]:

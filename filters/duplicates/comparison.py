@@ -7,7 +7,7 @@ from groundset.filters.duplicates.sampling import blur
 from groundset.filters.duplicates.signature import SIDE
 
 # Coarse to fine: the side to align at, and the share of the variance that a pair may leave and go on.
-_STEPS = ((8, 0.1), (8, 0.03), (12, 0.03), (16, 0.025), (24, 0.025))
+_STEPS = ((8, 0.2), (8, 0.04), (12, 0.03), (16, 0.025), (24, 0.025))
 _MOST_CONTRAST_RATIO = 1.35
 
 # How far a patch of a copy may be off, in grey levels: a floor, noise that grows as the image shrinks,
@@ -17,6 +17,8 @@ _RESAMPLED = (3.0, 600, 0.45)
 # A further allowance in the four corners.
 _WATERMARK = np.zeros((SIDE, SIDE), np.float32)
 _WATERMARK[np.ix_(np.r_[:3, -3:0], np.r_[:8, -8:0])] = 20
+# And one along the edges of a cropped pair, where what was cut away still rings in the other thumbnail.
+_RINGING = np.pad(np.zeros((SIDE - 4, SIDE - 4), np.float32), 2, "linear_ramp", end_values=12)
 
 
 def are_copies(first: np.ndarray, second: np.ndarray) -> np.ndarray:
@@ -36,12 +38,10 @@ def are_copies(first: np.ndarray, second: np.ndarray) -> np.ndarray:
     one, other = shared_parts(one, other, crops)
     # Plain margins let the crops drift, so a crop counts only if it explains the difference.
     cropped = unaligned_error > 2 * (one - other).var(axis=(1, 2))
-    resampled = cropped | (first["size"] != second["size"]).any(axis=1)
-    smaller_side = np.sqrt(np.minimum(first["size"].prod(axis=1), second["size"].prod(axis=1)))
     verdicts[pairs] = (
         _same_exposure(one, other)
         & _same_colours(first["colour"], second["colour"], crops)
-        & _same_details(one, other, resampled, smaller_side)
+        & _same_details(one, other, first["size"], second["size"], cropped)
     )
     return verdicts
 
@@ -69,7 +69,9 @@ def _same_colours(first: np.ndarray, second: np.ndarray, crops: np.ndarray) -> n
     return difference <= 5 + 0.15 * saturation + 5 * np.abs(crops).max(axis=(1, 2)) * variety
 
 
-def _same_details(one: np.ndarray, other: np.ndarray, resampled: np.ndarray, side: np.ndarray) -> np.ndarray:
+def _same_details(
+    one: np.ndarray, other: np.ndarray, size: np.ndarray, other_size: np.ndarray, cropped: np.ndarray
+) -> np.ndarray:
     """Whether every patch agrees, which tells two captions on one template apart."""
     mean = (one + other) / 2
     detail = mean - blur(mean, 1)
@@ -77,8 +79,11 @@ def _same_details(one: np.ndarray, other: np.ndarray, resampled: np.ndarray, sid
     tone = mean / 128 - 1
     changes = [np.ones_like(tone), tone, tone**2, np.maximum(tone - 0.7, 0), detail / 16]
     error = _unexplained(blur(one - other, 1), blur(np.stack(changes, axis=1), 1))
+    resampled = cropped | (size != other_size).any(axis=1)
+    side = np.sqrt(np.minimum(size.prod(axis=1), other_size.prod(axis=1)))
     floor, noise, share = np.where(resampled[:, None], _RESAMPLED, _RECOMPRESSED).T[..., None, None]
-    allowed = floor**2 + (noise / side[:, None, None]) ** 2 + share**2 * blur(detail**2, 1.5) + _WATERMARK**2
+    allowed = floor**2 + (noise / side[:, None, None]) ** 2 + share**2 * blur(detail**2, 1.5)
+    allowed += _WATERMARK**2 + cropped[:, None, None] * _RINGING**2
     # Brightening clips each colour on its own, which no change of grey levels can mimic.
     allowed += (0.4 * (one - other).mean(axis=(1, 2), keepdims=True)) ** 2
     return (blur(error**2, 1) <= allowed).all(axis=(1, 2))

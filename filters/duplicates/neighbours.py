@@ -9,9 +9,9 @@ import numpy as np
 
 from groundset.filters.duplicates.descriptors import LENGTH
 
-_PROBES = 32
+_PROBES = 48
 _BEST_OF_A_CELL = 2
-_LEAST_SIMILARITY = 0.5 * LENGTH**2
+_LEAST_SIMILARITY = 0.7 * LENGTH**2  # a cosine; 99% of copies are above 0.87
 _PRODUCTS_AT_ONCE = 2**20
 
 

@@ -1,12 +1,12 @@
 """Rewrites a post as prose that a parser can read, remembering where each character came from."""
 
-from collections.abc import Iterator
+import functools
 from dataclasses import dataclass, field
 
 import regex
-from spacy.lang.en.stop_words import STOP_WORDS
 
 from groundset.filters.queries.hashtags import hashtag_words
+from groundset.records import Query
 
 STAND_IN_NAME = "Alex"  # a mention keeps its place in the grammar
 
@@ -25,6 +25,8 @@ _MARKUP = regex.compile(
     """,
     regex.VERBOSE,
 )
+# Where words have no spaces between them, a handle or a link ends at the first letter of another script.
+_ASCII_MARKUP = regex.compile(r"[@＠][A-Za-z0-9_]+ (?:[.@-][A-Za-z0-9_]+)* | https?://[!-~]+", regex.VERBOSE)
 _WORD = regex.compile(r"\p{L}[\p{L}'’]*")
 _SENTENCE_GOES_ON = regex.compile(r"[.,!?'’]| +[\p{Ll}&]")
 
@@ -54,12 +56,27 @@ class Passage:
             self.put(" ", None)
 
 
-def hashtags(post: str) -> Iterator[tuple[int, int]]:
-    return (found.span() for found in _MARKUP.finditer(post) if found.lastgroup == "hashtag")
+def with_hashtags(post: str, phrases: list[Query]) -> list[Query]:
+    """The phrases and the post's hashtags in reading order, each wording once."""
+    tags = [
+        Query(hashtag_words(found[0]), *found.span())
+        for found in _MARKUP.finditer(post)
+        if found.lastgroup == "hashtag"
+    ]
+    by_text: dict[str, Query] = {}
+    for query in sorted(tags + phrases, key=lambda query: (query.start, query.end)):
+        by_text.setdefault(query.text.casefold(), query)
+    return list(by_text.values())
 
 
-def passages(post: str) -> list[Passage]:
+def without_markup(post: str) -> str:
+    return _MARKUP.sub(" ", _ASCII_MARKUP.sub(" ", post))
+
+
+def passages(post: str, *, spaced: bool = True) -> list[Passage]:
     """The post's prose, broken wherever a line, a link or a row of hashtags ends a thought."""
+    if not spaced:
+        post = _ASCII_MARKUP.sub(lambda found: "\n" * len(found[0]), post)
     found = [Passage()]
     position = 0
     for markup in _MARKUP.finditer(post):
@@ -81,12 +98,19 @@ def passages(post: str) -> list[Passage]:
     return [_without_shouting(passage) for passage in found if _WORD.search(passage.text)]
 
 
+@functools.cache
+def _stop_words() -> set[str]:
+    from spacy.lang.en.stop_words import STOP_WORDS  # importing spaCy takes seconds
+
+    return STOP_WORDS
+
+
 def _is_in_sentence(markup: regex.Match[str], before: Passage) -> bool:
     """True for "my #dog" and "a #cake boss", false for a label tacked on, as in "lovely horses #farm"."""
     if not before.text or markup.string[markup.start() - 1].isalnum():
         return False
     last_word = before.text.rstrip().rpartition(" ")[2].lower()
-    return last_word in STOP_WORDS or bool(_SENTENCE_GOES_ON.match(markup.string, markup.end()))
+    return last_word in _stop_words() or bool(_SENTENCE_GOES_ON.match(markup.string, markup.end()))
 
 
 def _without_shouting(passage: Passage) -> Passage:
@@ -94,7 +118,7 @@ def _without_shouting(passage: Passage) -> Passage:
     words = _WORD.findall(passage.text)
     lowered = passage.text.lower()
     capitalised = len(words) > 1 and all(word[0].isupper() for word in words)
-    more_than_a_name = passage.text.isupper() or any(word.lower() in STOP_WORDS for word in words[1:])
+    more_than_a_name = passage.text.isupper() or any(word.lower() in _stop_words() for word in words[1:])
     if capitalised and more_than_a_name and len(lowered) == len(passage.text):
         passage.text = lowered
     return passage

@@ -10,7 +10,7 @@ from spacy.tokens import Span, Token
 
 from groundset.categories import COCO_SYNSETS
 from groundset.errors import GroundsetError
-from groundset.filters.queries.cleaning import Passage, hashtags, passages
+from groundset.filters.queries.cleaning import Passage, passages, with_hashtags
 from groundset.filters.queries.hashtags import hashtag_words
 from groundset.records import Query
 
@@ -31,18 +31,15 @@ class EnglishParser:
 
     def extract(self, posts: Sequence[str]) -> list[list[Query]]:
         """Each post's queries in reading order. A phrase that a post repeats is given once."""
-        queries = [
-            [Query(hashtag_words(post[start:end]), start, end) for start, end in hashtags(post)]
-            for post in posts
-        ]
+        phrases: list[list[Query]] = [[] for _ in posts]
         prose = [
             (passage.text, (index, passage)) for index, post in enumerate(posts) for passage in passages(post)
         ]
         with self._lock, self._nlp.memory_zone():  # or the vocabulary grows with every new word of a crawl
             for parsed, (index, passage) in self._nlp.pipe(prose, as_tuples=True, batch_size=64):
                 for chunk in parsed.noun_chunks:
-                    queries[index] += _phrase(chunk, passage, posts[index])
-        return [_distinct(found) for found in queries]
+                    phrases[index] += _phrase(chunk, passage, posts[index])
+        return [with_hashtags(post, found) for post, found in zip(posts, phrases, strict=True)]
 
 
 def _phrase(chunk: Span, passage: Passage, post: str) -> Iterator[Query]:
@@ -84,10 +81,3 @@ def _is_name(head: Token) -> bool:
     if head.lower_ in _EVERYDAY_NOUNS:
         return head.ent_type_ == "PERSON" and not head.is_lower
     return not head.is_lower or head.ent_type_ in _NAME_ENTITIES
-
-
-def _distinct(queries: list[Query]) -> list[Query]:
-    by_text: dict[str, Query] = {}
-    for query in sorted(queries, key=lambda query: (query.start, query.end)):
-        by_text.setdefault(query.text.casefold(), query)
-    return list(by_text.values())

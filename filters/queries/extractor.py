@@ -4,26 +4,25 @@ from __future__ import annotations
 
 import functools
 import hashlib
+import importlib.metadata
 from collections.abc import Sequence
-from typing import TYPE_CHECKING, Protocol
+from typing import Protocol
 
 from msgspec import Struct
 
 from groundset.errors import GroundsetError
 from groundset.filters.lazy import Lazy
-from groundset.filters.options import GateOptions
+from groundset.filters.options import GateOptions, ModelOptions
+from groundset.filters.queries.language import language_of
 from groundset.records import Query
 from groundset.store.catalog import Weights, locate
 
-if TYPE_CHECKING:
-    from groundset.filters.queries.english import EnglishParser
-
 MAX_TEXT_LENGTH = 100_000
-QUERIES_VERSION = 1  # raise it when a change to the code changes a language or a query
+QUERIES_VERSION = 2  # raise it when a change to the code changes a language or a query
 
 
 class TextReading(Struct, frozen=True):
-    language: str | None  # None if the text is too short to tell, or nobody asked
+    language: str | None  # None if the text does not show it, or the check is off
     queries: list[Query] | None  # in reading order; None if there is no model for the language
 
     def explain(self) -> str:
@@ -33,35 +32,53 @@ class TextReading(Struct, frozen=True):
         return f"the language is {self.language}, for which there is no model"
 
 
-class _HasSpacyModel(Protocol):
+class _Models(Protocol):
     @property
     def spacy_model(self) -> Weights: ...
+
+
+class _Parser(Protocol):
+    def extract(self, posts: Sequence[str]) -> list[list[Query]]: ...
 
 
 class QueryExtractor:
     """Cheap to build, as each model loads when it is first needed. Any thread may use it."""
 
-    def __init__(self, options: GateOptions, models: _HasSpacyModel) -> None:
-        weights = models.spacy_model
-        self._english = Lazy(weights.name, lambda: _load_english(weights))
-        described = repr((QUERIES_VERSION, weights.sha256, options.check_language))
-        self.fingerprint = hashlib.sha256(described.encode()).digest()
+    def __init__(self, options: GateOptions, models: _Models) -> None:
+        english, ginza = models.spacy_model, _installed("ja_ginza")
+        self._checks_language = options.check_language
+        self._parsers = {"en": Lazy(english.name, lambda: _load_english(english))}
+        if ginza:
+            self._parsers["ja"] = Lazy("GiNZA", _load_japanese)
+        checking = options.check_language and (ginza, _installed("py3langid"))
+        self.fingerprint = hashlib.sha256(repr((QUERIES_VERSION, english.sha256, checking)).encode()).digest()
 
     def read(self, posts: Sequence[tuple[str, str | None]]) -> list[TextReading]:
         """Each post is its text and its platform's language tag."""
         if any(len(text) > MAX_TEXT_LENGTH for text, _ in posts):
             raise GroundsetError(f"A post's text can have at most {MAX_TEXT_LENGTH:,} characters.")
-        found = self._english().extract([text for text, _ in posts]) if posts else []
-        return [TextReading(None, queries) for queries in found]
+        judged = [language_of(*post) if self._checks_language else (None, False) for post in posts]
+        chosen = [self._parser_for(*language) for language in judged]
+        queries: dict[int, list[Query]] = {}
+        for name, parser in self._parsers.items():
+            if places := [place for place, choice in enumerate(chosen) if choice == name]:
+                queries.update(zip(places, parser().extract([posts[place][0] for place in places]), strict=True))
+        return [TextReading(language, queries.get(place)) for place, (language, _) in enumerate(judged)]
 
     def extract(self, texts: Sequence[str]) -> list[list[Query]]:
+        """Each text's queries: none where its language has no model."""
         return [reading.queries or [] for reading in self.read([(text, None) for text in texts])]
+
+    def _parser_for(self, language: str | None, may_reject: bool) -> str | None:
+        if language in self._parsers:
+            return language
+        return None if language and may_reject else "en"
 
 
 class _DefaultModels:
     @property
     def spacy_model(self) -> Weights:
-        return locate("en_core_web_sm")
+        return locate(ModelOptions().spacy_model)
 
 
 @functools.cache
@@ -69,7 +86,18 @@ def default_extractor() -> QueryExtractor:
     return QueryExtractor(GateOptions(), _DefaultModels())
 
 
-def _load_english(weights: Weights) -> EnglishParser:
+def _installed(package: str) -> str | None:
+    """Its version."""
+    return next((found.version for found in importlib.metadata.distributions(name=package)), None)
+
+
+def _load_english(weights: Weights) -> _Parser:
     from groundset.filters.queries.english import EnglishParser
 
     return EnglishParser(weights.path)
+
+
+def _load_japanese() -> _Parser:
+    from groundset.filters.queries.japanese import JapaneseParser
+
+    return JapaneseParser()

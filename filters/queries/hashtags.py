@@ -39,11 +39,11 @@ def _is_fragment(word: str) -> bool:
     """A stray letter or two shows that the tag is an unknown word, such as a name, cut to pieces."""
     if len(word) == 1:
         return word not in "ai"
-    return len(word) == 2 and _frequencies().get(word, 0) < SHORT_WORD_FREQUENCY
+    return len(word) == 2 and word_frequencies().get(word, 0) < SHORT_WORD_FREQUENCY
 
 
 @functools.cache
-def _frequencies() -> dict[str, float]:
+def word_frequencies() -> dict[str, float]:
     import wordfreq
 
     return dict(itertools.islice(wordfreq.get_frequency_dict("en", "large").items(), VOCABULARY_SIZE))
@@ -51,4 +51,4 @@ def _frequencies() -> dict[str, float]:
 
 @functools.cache
 def _segmenter() -> Segmenter:
-    return Segmenter(((word, share * CORPUS_SIZE) for word, share in _frequencies().items()), iter(()))
+    return Segmenter(((word, share * CORPUS_SIZE) for word, share in word_frequencies().items()), iter(()))

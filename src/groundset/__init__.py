@@ -16,7 +16,10 @@ switch_off_telemetry()
 
 
 def extract_queries(text: str) -> list[Query]:
-    """The phrases of a post that are worth grounding, in reading order."""
+    """The phrases of a post that are worth grounding, in reading order.
+
+    Japanese needs the `ja` extra. A post in a language with no model has none.
+    """
     from groundset.filters.queries.extractor import default_extractor
 
     return default_extractor().extract([text])[0]

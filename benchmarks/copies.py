@@ -37,7 +37,7 @@ def turned(signatures: np.ndarray) -> np.ndarray:
 
 
 def fill_with_composites(signatures: np.ndarray, parts: np.ndarray) -> None:
-    """Makes each row a distinct picture: two of the `parts`, joined along a soft line through the middle."""
+    """Makes each row a new picture: two of the `parts`, joined along a soft line through the middle."""
     rng = np.random.default_rng(0)
     for start in range(0, len(signatures), 1024):
         rows = signatures[start : start + 1024]

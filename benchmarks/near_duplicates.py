@@ -104,7 +104,7 @@ def _signature_times(image: Image.Image) -> dict[str, float]:
 
 
 def _in_a_crowd(pair: np.ndarray, photos: np.ndarray, rows: int) -> dict:
-    """Puts distinct composites of the photos between the two halves of the pairs, in a memory map."""
+    """Puts composites of the photos between the two halves of the pairs, in a memory map."""
     count = pair.shape[1]
     with tempfile.TemporaryFile() as file:
         signatures = np.memmap(file, np.uint8, "w+", shape=(rows, SIGNATURE_BYTES))

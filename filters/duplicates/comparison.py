@@ -54,14 +54,8 @@ def _same_exposure(one: np.ndarray, other: np.ndarray) -> np.ndarray:
 
 
 def _same_colours(first: np.ndarray, second: np.ndarray, crops: np.ndarray) -> np.ndarray:
-    blue, red = (
-        np.array(
-            shared_parts(
-                *(blur(each[:, plane] - np.float32(128), 0.7, SIDE) for each in (first, second)), crops
-            )
-        )
-        for plane in range(2)
-    )
+    one, other = (blur(colour - np.float32(128), 0.7, SIDE) for colour in (first, second))
+    blue, red = (np.array(shared_parts(one[:, plane], other[:, plane], crops)) for plane in range(2))
     difference = np.hypot(blue[0] - blue[1], red[0] - red[1]).max(axis=(1, 2))
     saturation = np.hypot(blue[0], red[0]).max(axis=(1, 2))
     variety = np.hypot(np.ptp(blue, axis=(2, 3)), np.ptp(red, axis=(2, 3))).max(axis=0)

@@ -22,6 +22,7 @@ class Sample(Struct, frozen=True):
     width: int
     height: int
     detections: tuple[Detection, ...] | None
+    query_scores: tuple[float, ...] | None = None  # if the run ranked the queries
 
 
 class Proposal(Struct, frozen=True):

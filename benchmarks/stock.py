@@ -1,8 +1,7 @@
 """The baseline: the `basic` preset written plainly with the stock libraries.
 
 One image at a time, in f32 torch on all cores, stopping at the first rejection.
-`python -m benchmarks.stock POSTS FIRST STEP` prints the verdicts on every STEPth post, and the seconds that
-they took, start-up aside.
+`python -m benchmarks.stock POSTS` prints the verdicts, and the seconds that they took, start-up aside.
 """
 
 import json
@@ -66,17 +65,15 @@ class Stock:
 
 if __name__ == "__main__":
     file = Path(sys.argv[1])
-    posts = [json.loads(line) for line in file.read_bytes().splitlines()][
-        int(sys.argv[2]) :: int(sys.argv[3])
-    ]
+    posts = [json.loads(line) for line in file.read_bytes().splitlines()]
     stock = Stock()
     for warm_up in (stock.top_classes, stock.detect, stock.text_area):
         warm_up(Image.new("RGB", (640, 480)))
     torch.set_num_threads(joblib.cpu_count())  # Ultralytics leaves a core idle
-    start = time.perf_counter()
+    start, cpu_start = time.perf_counter(), time.process_time()
     reasons = {
         post["id"]: stock.reason(Image.open(file.parent / post["image"]).convert("RGB"), post["text"])
         for post in posts
     }
-    seconds = time.perf_counter() - start
-    print(json.dumps({"seconds": seconds, "threads": torch.get_num_threads(), "reasons": reasons}))
+    seconds = {"seconds": time.perf_counter() - start, "cpu_seconds": time.process_time() - cpu_start}
+    print(json.dumps(seconds | {"threads": torch.get_num_threads(), "reasons": reasons}))

@@ -9,7 +9,17 @@ from PIL import Image
 
 from groundset.filters.engine.blueprint import Engine
 from groundset.filters.gate import Gate, Rule
-from groundset.filters.gates import blurred, dark, explicit, objects, small, text_area, topic
+from groundset.filters.gates import (
+    blurred,
+    collage,
+    dark,
+    explicit,
+    non_photo,
+    objects,
+    small,
+    text_area,
+    topic,
+)
 from groundset.filters.model_set import ModelSet
 from groundset.filters.options import GateOptions
 from groundset.filters.queries.ranking import groundability
@@ -19,7 +29,7 @@ from groundset.records import Query
 
 __all__ = ["Cascade", "Judgement", "ModelSet", "Readings", "image_rules"]
 
-GATES: tuple[Gate, ...] = (small, dark, blurred, topic, objects, text_area, explicit)
+GATES: tuple[Gate, ...] = (small, dark, blurred, non_photo, collage, topic, objects, text_area, explicit)
 
 
 @dataclass(frozen=True)

@@ -26,7 +26,7 @@ class Rule:
 
     def explain(self, value: float) -> str:
         """Why `value` fails."""
-        digits = next((count for count in range(3, 17) if not self.passes(float(f"{value:.{count}g}"))), 3)
+        digits = next((count for count in range(3, 18) if not self.passes(float(f"{value:.{count}g}"))), 3)
         shown = value if isinstance(value, int) else f"{value:.{digits}g}"
         return f"{self.score} {shown} is {'under' if self.is_minimum else 'over'} {self.limit:g}"
 

@@ -18,7 +18,10 @@ _THREE_GATES: dict[str, Any] = {
             "reject_small",
             "reject_dark",
             "reject_blurred",
+            "reject_non_photos",
+            "reject_collages",
             "topic_rescue",
+            "doubt_lone_subjects",
             "distinct_objects",
             "thorough_text",
             "reject_explicit",
@@ -37,7 +40,8 @@ MODEL_SETS: dict[str, dict[str, Any]] = {
     "hub": {
         "detector": "facebook/detr-resnet-50",
         "min_confidence": 0.9,  # DETR's softmax scores run far higher than YOLO's
-        "rescue_confidence": 0.98,
+        "rescue_confidence": 0.95,
+        "sure_confidence": 0.97,
         "text_model": "PP-OCRv6_det_small.onnx",
     },
 }
@@ -63,9 +67,13 @@ class GateOptions(Options, frozen=True):
     reject_small: Annotated[bool, _switch("reject small images")] = True
     min_side: Annotated[int, Meta(ge=0, description="the fewest pixels on an image's shorter side")] = 150
     reject_dark: Annotated[bool, _switch("reject dark images")] = True
-    min_brightness: Annotated[float, _share("the lowest brightness of an image's highlights")] = 0.25
+    min_brightness: Annotated[float, _share("the lowest brightness of an image's highlights")] = 0.35
     reject_blurred: Annotated[bool, _switch("reject blurred images")] = True
     min_sharpness: Annotated[float, _share("the lowest sharpness of an image's sharpest part")] = 0.25
+    reject_non_photos: Annotated[bool, _switch("reject drawings, screenshots, memes and adverts")] = True
+    min_photo_score: Annotated[float, _share("the lowest chance of being a photograph")] = 0.4
+    reject_collages: Annotated[bool, _switch("reject collages")] = True
+    max_collage_score: Annotated[float, _share("the highest chance of being a collage")] = 0.5
     categories: Annotated[
         tuple[str, ...],
         Meta(
@@ -81,13 +89,18 @@ class GateOptions(Options, frozen=True):
         Meta(description="with kinds, any kind of a category scores 1; paper: wu-palmer"),
     ] = "kinds"
     min_similarity: Annotated[float, _share("the lowest similarity of a class to a category")] = 0.95
-    topic_rescue: Annotated[bool, _switch("let a sure detection of a category prove the topic")] = True
-    rescue_confidence: Annotated[float, _share("the confidence of a sure detection; hub: 0.98")] = 0.6
+    topic_rescue: Annotated[bool, _switch("let a detection of a category prove the topic")] = True
+    rescue_confidence: Annotated[float, _share("the confidence that proves the topic; hub: 0.95")] = 0.5
     distinct_objects: Annotated[bool, _switch("count an object once, whatever boxes it gets")] = True
+    doubt_lone_subjects: Annotated[
+        bool, _switch("in a selfie or a close-up, count further objects only if they are sure")
+    ] = True
+    max_lone_score: Annotated[float, _share("the chance of one subject above which that applies")] = 0.7
+    sure_confidence: Annotated[float, _share("the confidence of a sure object; hub: 0.97")] = 0.6
     min_objects: Annotated[int, Meta(ge=0, description="the fewest objects that an image may have")] = 2
     min_confidence: Annotated[
         float, _share("the confidence above which an object counts; basic and paper: 0.25; hub: 0.9")
-    ] = 0.35
+    ] = 0.3
     max_text_area: Annotated[float, _share("the largest share of an image that text may cover")] = 0.05
     thorough_text: Annotated[
         bool, _switch("also measure text far under the limit, so that a lower limit needs no model")

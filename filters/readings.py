@@ -31,11 +31,12 @@ class Subject:
     """One image while it is judged. It is decoded only if a reading is missing."""
 
     def __init__(self, readings: Readings, image: Callable[[], Image.Image], sensitive: bool | None) -> None:
+        self.image = functools.cache(image)
         self.sensitive = sensitive
         self.rejected = False
         self._readings = readings
-        self._image = functools.cache(image)
         self._used: set[str] = set()
+        self._shared: dict[object, Any] = {}
 
     def read(
         self,
@@ -50,6 +51,12 @@ class Subject:
         if self.rejected and key not in self._used:
             raise NotRead
         if key not in self._readings or not suffices(self._readings[key]):
-            self._readings[key] = take(self._image())
+            self._readings[key] = take(self.image())
         self._used.add(key)
         return self._readings[key]
+
+    def shared(self, work: Callable[[Image.Image], ReadingT]) -> ReadingT:
+        """Does `work` on the image once, for several readings. Its result is too large to store."""
+        if work not in self._shared:
+            self._shared[work] = work(self.image())
+        return self._shared[work]

@@ -39,7 +39,7 @@ def write_table(categories: Sequence[str], path: Path) -> None:
 def _table(categories: Sequence[str]) -> Table:
     from timm.data import ImageNetInfo
 
-    wordnet = _open_wordnet()
+    wordnet = open_wordnet()
     classes = {
         wnid: wordnet.synset_from_pos_and_offset("n", int(wnid[1:])) for wnid in ImageNetInfo().label_names()
     }
@@ -77,7 +77,7 @@ def _sense(name: str, wordnet: Any, in_imagenet: set[Any]) -> Any:
     return senses[0]
 
 
-def _open_wordnet() -> Any:
+def open_wordnet() -> Any:
     import nltk
     from nltk.corpus.reader.wordnet import WordNetCorpusReader
 

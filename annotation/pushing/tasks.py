@@ -27,7 +27,7 @@ _COLOURS = "#e6194b #4363d8 #3cb44b #f58231 #911eb4 #00a5b8 #f032e6 #9a6324 #808
 def build_task(sample: Sample, suffix: str, proposer: Proposer | None) -> dict[str, Any]:
     """The whole task but for the URL of its image."""
     proposed = zip(sample.queries, _proposals(sample, proposer), strict=True)
-    ranked = sorted(proposed, key=lambda pair: _rank(sample.text, *pair))
+    ranked = sorted(proposed, key=lambda pair: _rank(sample, *pair))
     queries, proposals, phrases, absent = {}, {}, [], []
     for row, (query, proposal) in enumerate(ranked):
         label = f"q{row}"
@@ -81,10 +81,12 @@ def _visible_part(proposal: Proposal, sample: Sample) -> Proposal | None:
     return Proposal(boxes, proposal.confidence) if boxes or not proposal.boxes else None
 
 
-def _rank(text: str, query: Query, proposal: Proposal | None) -> tuple[int, bool, bool]:
+def _rank(sample: Sample, query: Query, proposal: Proposal | None) -> tuple[int, bool, bool]:
     """Sorts the queries that are likeliest to be in the image first."""
     verdict = 1 if proposal is None else 0 if proposal.boxes else 2
-    is_hashtag = text.startswith(("#", "＃"), query.start)
+    if sample.query_scores:  # the run has ranked them, and the sort keeps that order
+        return verdict, False, False
+    is_hashtag = sample.text.startswith(("#", "＃"), query.start)
     return verdict, named_category(query.text) is None, is_hashtag
 
 

@@ -25,6 +25,7 @@ class Blueprint:
     prepare: Callable[[Image.Image], np.ndarray]
     scores: Callable[[np.ndarray], np.ndarray]  # the part of the output, from 0 to 1, that a check compares
     size: tuple[int, int] = (-1, -1)  # height and width, where they never vary
+    outputs: str = ""  # tells apart networks that are built from the same weights
 
 
 @dataclass(frozen=True)

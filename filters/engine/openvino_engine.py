@@ -64,7 +64,7 @@ class OpenVinoEngine:
         return (
             blueprint.weights.sha256,
             str(blueprint.size),
-            variant,
+            variant + blueprint.outputs,
             ov.get_version(),
             processor,
             self.name,

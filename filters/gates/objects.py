@@ -6,6 +6,7 @@ import msgspec
 
 from groundset.filters.gate import Rule
 from groundset.filters.gates.distinct import distinct_objects
+from groundset.filters.gates.lone_subject import believed_objects
 from groundset.filters.options import GateOptions
 from groundset.filters.readers.kit import Kit
 from groundset.filters.readings import Subject
@@ -17,11 +18,14 @@ def rule(options: GateOptions) -> Rule:
 
 def measure(subject: Subject, kit: Kit) -> dict[str, Any]:
     options = kit.options
+    enough = None if options.distinct_objects else options.min_objects
+    counted = detections = kit.detections.above(subject, options.min_confidence, enough)
+    scores: dict[str, Any] = {
+        "detections": [msgspec.structs.asdict(found) | {"box": list(found.box)} for found in detections]
+    }
     if options.distinct_objects:
-        detections = kit.detections.above(subject, options.min_confidence)
-        count = len(distinct_objects(detections))
-    else:
-        detections = kit.detections.above(subject, options.min_confidence, enough=options.min_objects)
-        count = len(detections)
-    plain = [msgspec.structs.asdict(found) | {"box": list(found.box)} for found in detections]
-    return {"object_count": count, "detections": plain}
+        counted = distinct_objects(counted, options.sure_confidence)
+    if options.doubt_lone_subjects:
+        scores["lone_score"] = kit.classes.probe(subject)["lone"]
+        counted = believed_objects(counted, scores["lone_score"], options)
+    return scores | {"object_count": len(counted)}

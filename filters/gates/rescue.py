@@ -1,4 +1,4 @@
-"""ImageNet lacks many of COCO's categories, so a sure detection of a wanted one also proves the topic."""
+"""ImageNet lacks many of COCO's categories, so a strong detection of a wanted one also proves the topic."""
 
 import functools
 
@@ -9,8 +9,8 @@ from groundset.filters.readings import Subject
 
 def is_rescued(subject: Subject, kit: Kit) -> bool:
     wanted = _wanted_labels(kit.options.category_names)
-    sure = kit.detections.above(subject, kit.options.rescue_confidence)
-    return any(found.label.lower() in wanted for found in sure)
+    strong = kit.detections.above(subject, kit.options.rescue_confidence)
+    return any(found.label.lower() in wanted for found in strong)
 
 
 @functools.cache

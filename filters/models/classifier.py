@@ -1,6 +1,7 @@
 """An ImageNet classifier from timm."""
 
 import json
+from typing import Any
 
 import numpy as np
 import torch
@@ -10,6 +11,8 @@ from groundset.errors import GroundsetError
 from groundset.filters.engine.blueprint import Blueprint, Engine
 from groundset.filters.models.pixel_input import PixelInput
 from groundset.store.catalog import Weights
+
+CLASSES = 1000
 
 
 class Classifier:
@@ -22,14 +25,16 @@ class Classifier:
             self._side = self._recipe["input_size"][-1]
         except (OSError, ValueError, KeyError) as error:
             raise GroundsetError(f"{weights.path} is not a timm model's folder: {error!r}") from None
-        if config.get("num_classes") != 1000:
+        if config.get("num_classes") != CLASSES:
             raise GroundsetError(f"{weights.name} must predict ImageNet's 1,000 classes.")
         size = (self._side, self._side)
-        self._network = engine.load(Blueprint(weights, self._build, self.prepare, _softmax, size))
+        blueprint = Blueprint(weights, self._build, self.prepare, _softmax, size, outputs="with features")
+        self._network = engine.load(blueprint)
 
-    def top_classes(self, image: Image.Image, count: int) -> list[int]:
-        """ImageNet indices, likeliest first."""
-        return np.argsort(-self._network(self.prepare(image)), kind="stable")[:count].tolist()
+    def classify(self, image: Image.Image) -> tuple[np.ndarray, np.ndarray]:
+        """ImageNet's indices, likeliest first, and the pooled features that they were read from."""
+        logits, features = np.split(self._network(self.prepare(image)), [CLASSES])
+        return np.argsort(-logits, kind="stable"), features
 
     def prepare(self, image: Image.Image) -> np.ndarray:
         """timm's resize and centre crop for this checkpoint, computing only the pixels that are kept."""
@@ -50,8 +55,19 @@ class Classifier:
 
         network = timm.create_model(self._architecture, pretrained_cfg=self._recipe, **self._arguments)
         network.load_state_dict(load_file(self._weights.path / "model.safetensors"))
-        return PixelInput(network, self._recipe["mean"], self._recipe["std"])
+        return PixelInput(_WithFeatures(network), self._recipe["mean"], self._recipe["std"])
 
 
-def _softmax(logits: np.ndarray) -> np.ndarray:
-    return torch.from_numpy(logits).softmax(0).numpy()
+class _WithFeatures(torch.nn.Module):
+    def __init__(self, network: Any) -> None:
+        super().__init__()
+        self.network = network
+
+    def forward(self, pixels: torch.Tensor) -> torch.Tensor:
+        maps = self.network.forward_features(pixels)
+        features = self.network.forward_head(maps, pre_logits=True).flatten(1)
+        return torch.cat([self.network.forward_head(maps), features], 1)
+
+
+def _softmax(output: np.ndarray) -> np.ndarray:
+    return torch.from_numpy(output[:CLASSES]).softmax(0).numpy()

@@ -32,8 +32,8 @@ class NudeNet:
         return max(confidences[label] for label in INTIMATE)
 
     def confidences(self, image: Image.Image) -> dict[str, float]:
-        """The highest for each class. As in NudeNet's own code: BGR, padded to a square with black."""
+        """The highest for each class. The image is padded to a square with black, as NudeNet does."""
         size = [max(round(length * self._side / max(image.size)), 1) for length in image.size]
         batch = np.zeros((1, 3, self._side, self._side), np.float32)
-        batch[0, ::-1, : size[1], : size[0]] = cv2.resize(np.asarray(image), size).transpose(2, 0, 1) / 255
+        batch[0, :, : size[1], : size[0]] = cv2.resize(np.asarray(image), size).transpose(2, 0, 1) / 255
         return dict(zip(self._labels, self._network(batch)[0, 4:].max(axis=1).tolist(), strict=True))

@@ -4,21 +4,19 @@ import threading
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
-import regex
 import spacy
 from spacy.tokens import Span, Token
 
 from groundset.categories import COCO_SYNSETS
 from groundset.errors import GroundsetError
 from groundset.filters.queries.cleaning import Passage, passages, with_hashtags
-from groundset.filters.queries.hashtags import hashtag_words
+from groundset.filters.queries.hashtags import HASHTAG, worded
 from groundset.records import Query
 
 _NAME_ENTITIES = {"PERSON", "ORG", "GPE", "LOC"}
 _EVERYDAY_NOUNS = {name.split()[-1] + ending for name in COCO_SYNSETS for ending in ("", "s")}
 # A hashtag is a query already, and these words before it would only ask the same question again.
 _ADD_NOTHING = {"a", "an", "the", "this", "that", "these", "those", "some", "my", "our", "your", "their"}
-_HASHTAG = regex.compile(r"[#＃]\w+")
 
 
 class EnglishParser:
@@ -64,8 +62,8 @@ def _phrase(chunk: Span, passage: Passage, post: str) -> Iterator[Query]:
     if post[start:end].count('"') % 2 and post[end : end + 1] == '"':
         end += 1
     *before, last = post[start:end].lower().split()
-    if not (_HASHTAG.fullmatch(last) and all(word in _ADD_NOTHING for word in before)):
-        yield Query(_HASHTAG.sub(lambda tag: hashtag_words(tag[0]), post[start:end]), start, end)
+    if not (HASHTAG.fullmatch(last) and all(word in _ADD_NOTHING for word in before)):
+        yield Query(worded(post[start:end]), start, end)
 
 
 def _is_bare_time(chunk: Span) -> bool:

@@ -18,7 +18,7 @@ from groundset.records import Query
 from groundset.store.catalog import Weights, locate
 
 MAX_TEXT_LENGTH = 100_000
-QUERIES_VERSION = 2  # raise it when a change to the code changes a language or a query
+QUERIES_VERSION = 3  # raise it when a change to the code changes a language or a query
 
 
 class TextReading(Struct, frozen=True):
@@ -62,7 +62,9 @@ class QueryExtractor:
         queries: dict[int, list[Query]] = {}
         for name, parser in self._parsers.items():
             if places := [place for place, choice in enumerate(chosen) if choice == name]:
-                queries.update(zip(places, parser().extract([posts[place][0] for place in places]), strict=True))
+                queries.update(
+                    zip(places, parser().extract([posts[place][0] for place in places]), strict=True)
+                )
         return [TextReading(language, queries.get(place)) for place, (language, _) in enumerate(judged)]
 
     def extract(self, texts: Sequence[str]) -> list[list[Query]]:

@@ -19,6 +19,12 @@ _PIECE = regex.compile(
     """,
     regex.VERBOSE,
 )
+HASHTAG = regex.compile(r"[#＃]\w+")
+
+
+def worded(phrase: str) -> str:
+    """The phrase with each hashtag in it split into words."""
+    return HASHTAG.sub(lambda tag: hashtag_words(tag[0]), phrase)
 
 
 def hashtag_words(tag: str) -> str:

@@ -17,8 +17,8 @@ LONGEST_PASSAGE = 4000  # the tokeniser refuses more than 49 kB
 
 # Nouns of time, place, number or manner, such as 今日, 上, 匹 and 最高, by their UniDic tags.
 _NO_THING = regex.compile("副詞可能|助数詞|数詞|形状詞|固有名詞|記号")
-_FORMAL_NOUNS = frozenset("こと 事 もの 物 ため 為 とき 時 ところ 所 方 ほう 感じ わけ はず つもり 気 笑".split())  # noqa: SIM905
-_TITLES = frozenset("さん ちゃん くん 君 様 さま 氏".split())  # noqa: SIM905
+_FORMAL_NOUN = regex.compile("こと|事|もの|物|ため|為|とき|時|ところ|所|方|ほう|感じ|わけ|はず|つもり|気|笑")
+_TITLES = ("さん", "ちゃん", "くん", "君", "様", "さま", "氏")
 _MODIFIERS = ("NOUN", "PROPN", "PRON", "NUM", "ADJ", "DET")
 
 
@@ -50,7 +50,7 @@ def _pieces(passage: Passage) -> Iterator[Passage]:
 
 
 def _heads_a_phrase(token: Token) -> bool:
-    if token.pos_ != "NOUN" or token.text in _FORMAL_NOUNS or _NO_THING.search(token.tag_):
+    if token.pos_ != "NOUN" or _FORMAL_NOUN.fullmatch(token.text) or _NO_THING.search(token.tag_):
         return False
     if not regex.search(r"[\p{Han}\p{Hiragana}\p{Katakana}]|\p{L}{2}", token.text.strip("wｗ")):
         return False

@@ -10,7 +10,7 @@ from groundset.filters.queries.hashtags import word_frequencies
 
 FEWEST_WORDS = 5  # fewer are too often a name, a dish or a borrowed phrase
 SURE = 0.4  # the identifier spreads the rest over the language's relatives
-ENGLISH_ODDS = 0.02  # English is ruled out only if it is this much less likely than the best guess
+LONG_ODDS = 0.02  # a language is ruled out if it is this much less likely than the best guess
 EVERYDAY_FREQUENCY = 1e-5
 EVERYDAY_SHARE = 0.8  # of a post's words: if so many are everyday English, the post is English
 LONGEST_SAMPLE = 300  # words
@@ -46,8 +46,8 @@ def language_of(text: str, tag: str | None) -> tuple[str | None, bool]:
     words = _WORD.findall(prose)[:LONGEST_SAMPLE]
     tagged, enough = _tagged_language(tag), len(words) >= FEWEST_WORDS
     japanese = "".join(word for word in words if _JAPANESE_WORD.match(word))
-    latin_count = sum(not _JAPANESE_WORD.match(word) for word in words)
-    if len(japanese) > latin_count and (tagged == "ja" or _KANA.search(japanese)):
+    other_count = sum(not _JAPANESE_WORD.match(word) for word in words)
+    if len(japanese) > other_count and (tagged == "ja" or _KANA.search(japanese)):
         return "ja", enough
     if not enough:
         return None, False
@@ -58,11 +58,11 @@ def language_of(text: str, tag: str | None) -> tuple[str | None, bool]:
     best, english = next(iter(chances)), sum(chances[kind] for kind in _ENGLISH_KINDS)
     if best in _ENGLISH_KINDS:
         return "en", True
-    if english < ENGLISH_ODDS * chances[best] and best != "zxx":
-        is_latin = 2 * sum(bool(regex.match(r"\p{Latin}", word)) for word in words) > len(words)
-        if chances[best] >= SURE or not is_latin:
-            return best, True
-    return (tagged if tagged and chances.get(tagged, 1) > english else None), True
+    if tagged and chances.get(tagged, 0) > max(english, LONG_ODDS * chances[best]):
+        return tagged, True
+    is_latin = 2 * sum(bool(regex.match(r"\p{Latin}", word)) for word in words) > len(words)
+    is_sure = english < LONG_ODDS * chances[best] and (chances[best] >= SURE or not is_latin)
+    return (best if is_sure and best != "zxx" else None), True
 
 
 def _tagged_language(tag: str | None) -> str | None:

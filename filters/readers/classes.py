@@ -1,4 +1,4 @@
-"""The classifier's likeliest ImageNet classes."""
+"""The classifier's likeliest ImageNet classes, and what the probe makes of the features behind them."""
 
 from __future__ import annotations
 
@@ -10,23 +10,41 @@ from PIL import Image
 from groundset.filters.engine.blueprint import Engine
 from groundset.filters.lazy import Lazy
 from groundset.filters.options import MOST_CLASSES
+from groundset.filters.probe.heads import BACKBONE, chances, probe_input, shipped_heads
 from groundset.filters.readings import Subject, reading_key
-from groundset.store.catalog import Weights
+from groundset.store.catalog import CATALOG, Weights, locate
 
 if TYPE_CHECKING:
     from groundset.filters.models.classifier import Classifier
 
 
 class ClassReader:
+    """The probe knows only its own backbone's features, so that runs too beside another topic model."""
+
     def __init__(self, weights: Weights, engine: Engine) -> None:
+        backbone_sha256 = CATALOG[BACKBONE].assets[-1].sha256
         self._key = reading_key("classes", weights.sha256, engine.name)
-        self._classifier = Lazy(weights.name, lambda: _load(weights, engine))
+        self.probe_key = reading_key("probe", backbone_sha256, engine.name, shipped_heads())
+        self._classifier = self._backbone = Lazy(weights.name, lambda: _load(weights, engine))
+        if weights.sha256 != backbone_sha256:
+            self._backbone = Lazy(BACKBONE, lambda: _load(locate(BACKBONE), engine))
 
     def top(self, subject: Subject, count: int) -> list[int]:
-        return np.frombuffer(subject.read(self._key, self._take), "<u2")[:count].tolist()
+        def take(image: Image.Image) -> bytes:
+            classes, _ = subject.shared(self._classifier().classify)
+            return classes[:MOST_CLASSES].astype("<u2").tobytes()
 
-    def _take(self, image: Image.Image) -> bytes:
-        return np.array(self._classifier().top_classes(image, MOST_CLASSES), "<u2").tobytes()
+        return np.frombuffer(subject.read(self._key, take), "<u2")[:count].tolist()
+
+    def probe(self, subject: Subject) -> dict[str, float]:
+        """The chance of each of the probe's heads."""
+        if self._backbone is self._classifier:
+            self.top(subject, 0)  # the same pass gives the classes, so they are free
+        return subject.read(self.probe_key, lambda image: chances(shipped_heads(), self.probe_input(subject)))
+
+    def probe_input(self, subject: Subject) -> np.ndarray:
+        _, features = subject.shared(self._backbone().classify)
+        return probe_input(features, subject.image())
 
 
 def _load(weights: Weights, engine: Engine) -> Classifier:

@@ -9,8 +9,6 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING, Any
 
-from PIL import Image
-
 from groundset.filters.engine.blueprint import Engine
 from groundset.filters.lazy import Lazy
 from groundset.filters.options import GateOptions
@@ -43,15 +41,11 @@ class LetteringReader:
         """Far from `limit`, an estimate. If `thorough`, one value serves all limits up to 0.05."""
         if not self._is_craft:
             return subject.read(self._key, lambda image: self._pp_ocr().text_area(image))
-        page = None
 
         def step(name: str) -> Any:
-            def take(image: Image.Image) -> Any:
-                nonlocal page
-                page = page or self._craft().open(image)
-                return getattr(page, name)()
-
-            return subject.read(f"{self._key}:{name}", take)
+            return subject.read(
+                f"{self._key}:{name}", lambda image: getattr(subject.shared(self._craft().open), name)()
+            )
 
         if thorough:
             limit = max(limit, USUAL_LIMIT)

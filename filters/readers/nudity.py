@@ -1,14 +1,14 @@
 """NudeNet's confidence that an image shows an intimate part of a body."""
 
 from groundset.filters.lazy import Lazy
-from groundset.filters.models.nude_net import NudeNet
+from groundset.filters.models.nude_net import INTIMATE, NudeNet
 from groundset.filters.readings import Subject, reading_key
 from groundset.store.catalog import Weights
 
 
 class NudityReader:
     def __init__(self, weights: Weights) -> None:
-        self._key = reading_key("nudity", weights.sha256)
+        self._key = reading_key("nudity", weights.sha256, INTIMATE)
         self._model = Lazy(weights.name, lambda: NudeNet(weights))
 
     def confidence(self, subject: Subject) -> float:

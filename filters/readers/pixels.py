@@ -5,10 +5,12 @@ import numpy as np
 from PIL import Image
 
 from groundset.filters.readings import Subject, reading_key
+from groundset.filters.views import inside_borders, reduced
 
 VIEW_SIDE = 384  # about the size at which a screen shows it, so that blur means the same at any resolution
-HIGHLIGHTS = 0.99  # a night scene with a lit subject is not dark
+HIGHLIGHTS = 0.95  # a night scene with a lit subject is not dark
 TILES = 4
+RIM = 3  # pixels that a border may have bled into
 
 _SIZE, _TONE = reading_key("size"), reading_key("tone", VIEW_SIDE, HIGHLIGHTS, TILES)
 
@@ -21,15 +23,9 @@ class PixelReader:
         return subject.read(_TONE, _tone)
 
 
-def grey_view(image: Image.Image) -> np.ndarray:
-    grey = np.asarray(image.convert("L"))
-    scale = min(VIEW_SIDE / max(image.size), 1)
-    size = [max(round(length * scale), TILES) for length in image.size]
-    return cv2.resize(grey, size, interpolation=cv2.INTER_AREA)
-
-
 def _tone(image: Image.Image) -> dict[str, float]:
-    grey = grey_view(image)
+    grey = reduced(image.convert("L"), VIEW_SIDE)
+    grey = grey[inside_borders(grey)][RIM:-RIM, RIM:-RIM]
     shares = np.bincount(grey.ravel()).cumsum() / grey.size
     return {"brightness": int(shares.searchsorted(HIGHLIGHTS)) / 255, "sharpness": _sharpness(grey)}
 

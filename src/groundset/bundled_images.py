@@ -71,7 +71,7 @@ def lettered_photos(count: int, size: tuple[int, int], *, seed: int) -> Iterator
             letter_size = round(10 * 9 ** chance.random())
             picture = with_lettering(
                 picture,
-                "\n".join(_babble(chance) for _ in range(1 + chance.randrange(1 + 80 // letter_size))),
+                "\n".join(babble(chance) for _ in range(1 + chance.randrange(1 + 80 // letter_size))),
                 size=letter_size,
                 at=(chance.randrange(width * 2 // 3), chance.randrange(height - letter_size)),
                 colour=chance.choice(
@@ -83,7 +83,7 @@ def lettered_photos(count: int, size: tuple[int, int], *, seed: int) -> Iterator
         yield picture.reduce(2)
 
 
-def _babble(chance: random.Random) -> str:
+def babble(chance: random.Random) -> str:
     letters = chance.choice((string.ascii_lowercase, string.ascii_uppercase + string.digits))
     return " ".join(
         "".join(chance.choices(letters, k=chance.randint(2, 7))) for _ in range(chance.randint(1, 5))

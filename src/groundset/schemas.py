@@ -34,6 +34,7 @@ _FILTER_SCORES = [
     ("sharpness", pa.float64()),
     ("photo_score", pa.float64()),
     ("collage_score", pa.float64()),
+    ("lone_score", pa.float64()),
     ("explicit_score", pa.float64()),
 ]
 # Shards of the same format version from before these columns lack them.

@@ -42,6 +42,13 @@ def test_likely_queries_come_first():
     ]
 
 
+def test_a_runs_own_ranking_is_kept():
+    row = sample(
+        "1", "the mood of a cat #kitchen", ["#kitchen", "a cat", "the mood"], query_scores=[0.3, 0.2, 0.1]
+    )
+    assert [shown["value"] for shown in exported(row)["data"]["phrases"]] == ["kitchen", "a cat", "the mood"]
+
+
 def test_no_absence_is_pre_filled_out_of_sight():
     tags = [f"#tag{number:02d}" for number in range(12)]
     task = exported(sample("1", " ".join(tags), tags), proposer=Denier())

@@ -19,6 +19,7 @@ from groundset.errors import GroundsetError
 from groundset.filters.engine.choice import choose_engine
 from groundset.filters.models.classifier import Classifier
 from groundset.filters.models.craft import Craft
+from groundset.filters.models.nude_net import NudeNet
 from groundset.filters.models.yolo import Yolo
 from groundset.filters.options import EngineOptions, GateOptions
 from groundset.filters.readers.detections import DetectionReader
@@ -48,8 +49,10 @@ def engine(request):
 
 def test_classes_equal_timms(engine, stock):
     classifier = Classifier(locate("timm/efficientnet_b0.ra_in1k"), engine)
-    assert [classifier.top_classes(photo, 5) for photo in PHOTOS] == list(map(stock.top_classes, PHOTOS))
-    assert all(len(classifier.top_classes(sliver, 5)) == 5 for sliver in SLIVERS)
+    assert [classifier.classify(photo)[0][:5].tolist() for photo in PHOTOS] == list(
+        map(stock.top_classes, PHOTOS)
+    )
+    assert all(len(classifier.classify(sliver)[0]) == 1000 for sliver in SLIVERS)
 
 
 def test_preprocessing_follows_the_checkpoint(tmp_path):
@@ -61,7 +64,7 @@ def test_preprocessing_follows_the_checkpoint(tmp_path):
     config = {"architecture": "test_resnet", "num_classes": 1000, "pretrained_cfg": recipe}
     (tmp_path / "config.json").write_text(json.dumps(config))
     expected = network(timm.data.create_transform(**recipe)(PHOTOS[0])[None])[0].topk(20).indices.tolist()
-    assert Classifier(locate(str(tmp_path)), PLAIN).top_classes(PHOTOS[0], 20) == expected
+    assert Classifier(locate(str(tmp_path)), PLAIN).classify(PHOTOS[0])[0][:20].tolist() == expected
 
 
 def test_boxes_equal_ultralytics_whatever_is_detected_alongside(engine, stock):
@@ -116,6 +119,17 @@ def test_detr_equals_transformers():
     assert sorted(found.label for found in found) == ["bus"] + ["person"] * 4
     boxes = np.array(sorted(found.box for found in found))
     assert boxes == pytest.approx(np.array(sorted(expected["boxes"].clamp(0).tolist())), abs=3)
+
+
+def test_nudenets_confidences_equal_its_own_librarys():
+    from nudenet import NudeDetector
+
+    photo = bundled_photo("astronaut").crop((0, 0, 512, 384))
+    expected = max(NudeDetector().detect(np.asarray(photo)), key=lambda found: found["score"])
+    found = NudeNet(locate("320n.onnx")).confidences(photo)
+    assert found[expected["class"]] == pytest.approx(expected["score"], abs=0.01)
+    with pytest.raises(GroundsetError, match="not a NudeNet"):
+        NudeNet(locate("PP-OCRv6_det_small.onnx"))
 
 
 class Touches:

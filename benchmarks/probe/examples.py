@@ -1,0 +1,108 @@
+"""The labelled and the generated images, with what the models make of them. That is kept between runs."""
+
+import contextlib
+import hashlib
+import inspect
+import io
+import json
+import random
+from collections import Counter
+from dataclasses import dataclass
+from pathlib import Path
+
+import msgspec
+import numpy as np
+import platformdirs
+from PIL import Image
+
+from benchmarks.probe import generated
+from benchmarks.racing import reference, tweets
+from groundset.files import file_sha256, write_atomically
+from groundset.filters.cascade import Cascade, Judgement, ModelSet, Readings
+from groundset.filters.engine.choice import choose_engine
+from groundset.filters.options import EngineOptions, GateOptions, ModelOptions
+from groundset.filters.probe import heads, layout
+from groundset.filters.readers.classes import ClassReader
+from groundset.filters.readings import Subject, reading_key
+from groundset.filters.similarity import class_similarities
+from groundset.images import decode_image
+from tests.weights import use_test_weights
+
+CACHE = platformdirs.user_cache_path("groundset") / "benchmarks" / "quality.msgpack"
+GENERATED = {generated.photo: 400, generated.grid: 400, generated.meme: 150, generated.drawing: 150}
+SOURCE_PHOTOS = 1000
+
+
+@dataclass
+class Example:
+    label: str  # a tweet's label, "coco", or the name of the function that generated it
+    vector: np.ndarray  # the probe's input
+    path: Path | None = None
+    readings: Readings | None = None
+
+
+class Laboratory(contextlib.AbstractContextManager):
+    """Gives examples, and judges them by the real cascade with any probe in the place of the shipped one."""
+
+    def __init__(self, data: Path) -> None:
+        use_test_weights()
+        self._data = data
+        self._engine = choose_engine(EngineOptions(workers=1))
+        self._models = ModelSet.locate(ModelOptions())
+        self._classes = ClassReader(self._models.topic_model, self._engine)
+        self._stored = msgspec.msgpack.decode(CACHE.read_bytes()) if CACHE.exists() else {}
+        recipe = [inspect.getsource(code) for code in (layout, heads.probe_input)]
+        self._vector_key = reading_key("vector", self._engine.name, recipe, heads.LAYOUT_SCALE)
+
+    def __exit__(self, *failure: object) -> None:
+        write_atomically(CACHE, msgspec.msgpack.encode(self._stored))
+
+    def tweets(self) -> dict[str, Example]:
+        """By post id."""
+        posts = tweets(self._data)
+        rows = reference(self._data)
+        return {
+            row["post_id"]: self._example(row["label"], Path(posts[row["post_id"]]["image"])) for row in rows
+        }
+
+    def coco(self) -> list[Example]:
+        """The photographs with two or more annotated objects."""
+        instances = json.loads((self._data / "coco/instances.json").read_bytes())
+        counts = Counter(annotation["image_id"] for annotation in instances["annotations"])
+        names = [image["file_name"] for image in instances["images"] if counts[image["id"]] >= 2]
+        return [self._example("coco", self._data / "coco/images" / name) for name in names]
+
+    def generated(self) -> list[Example]:
+        files = sorted((self._data / "flickr8k/images").glob("*.jpg"))[:SOURCE_PHOTOS]
+        makers = [maker for maker, count in GENERATED.items() for _ in range(count)]
+        recipe = (inspect.getsource(generated), [file.name for file in files], list(GENERATED.values()))
+        key = hashlib.sha256(repr((self._vector_key, recipe)).encode()).hexdigest()
+        if key not in self._stored:
+            photos, chance = [decode_image(file.read_bytes()) for file in files], random.Random(0)
+            pictures = (_as_posted(maker(photos, chance)) for maker in makers)
+            self._stored[key] = [self._vector(Subject({}, lambda made=made: made, None)) for made in pictures]
+        vectors = (np.frombuffer(packed, "<f4") for packed in self._stored[key])
+        return [Example(maker.__name__, vector) for maker, vector in zip(makers, vectors, strict=True)]
+
+    def cascade(self, options: GateOptions) -> Cascade:
+        return Cascade(options, class_similarities(options), self._models, self._engine)
+
+    def judge(self, cascade: Cascade, example: Example, chances: dict[str, float]) -> Judgement:
+        example.readings[self._classes.probe_key] = chances
+        return cascade.judge(example.readings, lambda: decode_image(example.path.read_bytes()), None)
+
+    def _example(self, label: str, path: Path) -> Example:
+        readings = self._stored.setdefault(file_sha256(path), {})
+        subject = Subject(readings, lambda: decode_image(path.read_bytes()), None)
+        self._classes.top(subject, 0)
+        vector = subject.read(self._vector_key, lambda image: self._vector(subject))
+        return Example(label, np.frombuffer(vector, "<f4"), path, readings)
+
+    def _vector(self, subject: Subject) -> bytes:
+        return self._classes.probe_input(subject).astype("<f4").tobytes()
+
+
+def _as_posted(image: Image.Image) -> Image.Image:
+    encoded = io.BytesIO()
+    image.save(encoded, "JPEG", quality=80)
+    return decode_image(encoded.getvalue())

@@ -1,0 +1,1 @@
+"""A linear probe that tells scenes from drawings, collages and lone subjects."""

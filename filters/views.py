@@ -1,0 +1,21 @@
+"""An image as the pixel measures see it: at one size, and without the plain borders that apps add."""
+
+import cv2
+import numpy as np
+from PIL import Image
+
+FLAT = 6  # grey levels: a line that varies less along its length is a border or a gutter
+FEWEST_LINES = 16
+
+
+def reduced(image: Image.Image, side: int) -> np.ndarray:
+    scale = min(side / max(image.size), 1)
+    size = [max(round(length * scale), FEWEST_LINES) for length in image.size]
+    return cv2.resize(np.asarray(image), size, interpolation=cv2.INTER_AREA)
+
+
+def inside_borders(grey: np.ndarray) -> tuple[slice, slice]:
+    rows, columns = (np.flatnonzero(grey.std(axis=axis, dtype=np.float32) > FLAT) for axis in (1, 0))
+    if min(len(rows), len(columns)) < FEWEST_LINES:
+        return np.s_[:, :]
+    return np.s_[rows[0] : rows[-1] + 1, columns[0] : columns[-1] + 1]

@@ -6,7 +6,7 @@ from collections.abc import Collection
 from typing import Any, NamedTuple
 
 from groundset.categories import COCO_SYNSETS, named_category, plural
-from groundset.filters.similarity import _open_wordnet
+from groundset.filters.similarity import open_wordnet
 from groundset.training.attention.options import Matching
 
 _RAREST_SENSE = 0.3  # as a share of the uses of the word's commonest sense
@@ -113,4 +113,4 @@ def _lineage(name: str) -> set[str]:
 
 @functools.cache
 def _wordnet() -> Any:
-    return _open_wordnet()
+    return open_wordnet()

@@ -3,6 +3,7 @@
 # ruff: noqa: PTH114, PTH118 (making a `Path` for each image would double the reading time)
 
 import os
+import posixpath
 import re
 from functools import lru_cache
 from pathlib import Path
@@ -11,6 +12,7 @@ from urllib.parse import unquote
 from groundset.errors import Rejection
 from groundset.images import check_image_size
 from groundset.pipeline.sources.drafts import storable, tidy
+from groundset.pipeline.storage.files import AnyPath, location
 from groundset.records import PostImage
 
 _SCHEME = re.compile(r"[a-z][a-z0-9+.-]+(?=://)|data(?=:)", re.IGNORECASE)
@@ -19,15 +21,9 @@ _SCHEME = re.compile(r"[a-z][a-z0-9+.-]+(?=://)|data(?=:)", re.IGNORECASE)
 class ImageLocator:
     """Locates the images that one input file names."""
 
-    def __init__(self, file: Path, image_root: str | None) -> None:
-        root = Path(image_root).expanduser() if image_root else file.parent
-        # A linked file has two folders: where it appears, and where it is.
-        behind_link = [file.resolve().parent] if file.is_symlink() else []
-        allowed = [root, *behind_link, *_hugging_face_stores(root)]
-        self._allowed = tuple(_with_separator(folder.resolve()) for folder in allowed)
-        starts = (_with_separator(folder.resolve()) for folder in [root, file.parent, *behind_link])
-        self._starts = list(dict.fromkeys(starts))
-        self._real_folder = lru_cache(maxsize=1024)(lambda folder: _with_separator(os.path.realpath(folder)))
+    def __init__(self, file: AnyPath, image_root: str | None) -> None:
+        root = location(image_root) if image_root else file.parent
+        self._folder = _DiskFolder(root, file) if isinstance(root, Path) else _StoreFolder(str(root))
 
     def __call__(self, image: PostImage) -> PostImage:
         name, alt_text = storable(image.name), tidy(image.alt_text)
@@ -40,14 +36,46 @@ class ImageLocator:
             scheme = match[0].lower() if (match := _SCHEME.match(name)) else None
             if scheme in ("http", "https"):
                 return PostImage(name, url=name, alt_text=alt_text)
-            if scheme not in (None, "file"):
+            if scheme not in (None, "file", "s3", "gs"):
                 raise Rejection("bad_image_name", f"an image is a path or an http(s) URL, not {scheme}:")
-            path = self._confined(unquote(name[len("file://") :]) if scheme else name.replace("\\", "/"))
-            return PostImage(name, path=path, alt_text=alt_text)
+            if scheme in ("s3", "gs") and isinstance(self._folder, _DiskFolder):
+                raise _leads_out(name, "the input's folder")
+            path = unquote(name[len("file://") :]) if scheme == "file" else name.replace("\\", "/")
+            return PostImage(name, path=self._folder.confined(path), alt_text=alt_text)
         except Rejection as rejection:
             return PostImage(name, refusal=(rejection.reason, storable(rejection.detail)), alt_text=alt_text)
 
-    def _confined(self, name: str) -> str:
+
+def _leads_out(name: str, folder: str) -> Rejection:
+    return Rejection("unsafe_path", f"{name} leads out of {folder}; give the images' folder as --image-root")
+
+
+class _StoreFolder:
+    def __init__(self, url: str) -> None:
+        self._url = url.rstrip("/") + "/"
+
+    def confined(self, name: str) -> str:
+        if not name.isprintable() or len((self._url + name).encode()) > 1024:
+            raise Rejection("bad_image_name", f"{name[:80]!r} cannot be an object's name")
+        scheme, _, key = (name if "://" in name else posixpath.join(self._url, name)).partition("://")
+        url = f"{scheme}://{posixpath.normpath(key)}"
+        if not url.startswith(self._url):
+            raise _leads_out(name, self._url)
+        return url
+
+
+class _DiskFolder:
+    def __init__(self, root: Path, file: AnyPath) -> None:
+        own = [file.parent] if isinstance(file, Path) else []
+        # A linked file has two folders: where it appears, and where it is.
+        behind_link = [file.resolve().parent] if isinstance(file, Path) and file.is_symlink() else []
+        allowed = [root, *behind_link, *_hugging_face_stores(root)]
+        self._allowed = tuple(_with_separator(folder.resolve()) for folder in allowed)
+        starts = (_with_separator(folder.resolve()) for folder in [root, *own, *behind_link])
+        self._starts = list(dict.fromkeys(starts))
+        self._real_folder = lru_cache(maxsize=1024)(lambda folder: _with_separator(os.path.realpath(folder)))
+
+    def confined(self, name: str) -> str:
         try:
             os.fsencode(name)
             if "\0" in name or len(name) > 4096:
@@ -59,8 +87,7 @@ class ImageLocator:
         if len(paths) > 1 and (existing := next(filter(os.path.exists, inside), None)):
             return existing
         if paths[0] not in inside:
-            detail = f"{name} leads out of {self._allowed[0]}; give the images' folder as --image-root"
-            raise Rejection("unsafe_path", detail)
+            raise _leads_out(name, self._allowed[0])
         return paths[0]
 
     def _real_path(self, path: str) -> str:

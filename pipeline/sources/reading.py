@@ -1,10 +1,9 @@
 """Streams the records of the inputs."""
 
 import codecs
-import os
+import posixpath
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
-from pathlib import Path
 from typing import Any
 
 from groundset.errors import GroundsetError, Rejection
@@ -16,6 +15,7 @@ from groundset.pipeline.sources.finding import list_files
 from groundset.pipeline.sources.layouts.recognising import parse, unwrap
 from groundset.pipeline.sources.locating import ImageLocator
 from groundset.pipeline.sources.options import ReadOptions
+from groundset.pipeline.storage.files import AnyPath, exists, is_file, location
 from groundset.records import BadRecord, Record
 
 _EXPECTED = (
@@ -28,8 +28,8 @@ _PATIENCE = 10_000
 
 
 def find_inputs(
-    patterns: Sequence[str], *, exclude: Path | None = None, options: ReadOptions | None = None
-) -> list[Path]:
+    patterns: Sequence[str], *, exclude: AnyPath | None = None, options: ReadOptions | None = None
+) -> list[AnyPath]:
     """The files that the patterns name, in a fixed order, leaving out the folder `exclude`.
 
     Folders and globs give only the files that hold posts when read with `options`.
@@ -37,7 +37,7 @@ def find_inputs(
     options = options or ReadOptions()
     _check(options)
 
-    def objection(file: Path) -> str | None:
+    def objection(file: AnyPath) -> str | None:
         try:
             return None if next(_read_file(file, file.name, options), None) else "it is empty"
         except NotPosts as error:
@@ -46,19 +46,29 @@ def find_inputs(
     return list_files(patterns, exclude, objection)
 
 
-def read_records(files: Sequence[Path], options: ReadOptions) -> Iterator[Record]:
-    """A `Post` or a `BadRecord` for every record. Raises `GroundsetError` at a file that is not posts."""
+def folder_labels(files: Sequence[AnyPath]) -> list[str]:
+    """What goes before each file's name to tell it from the others, such as "may/"."""
+    folders = [file.absolute().parent.as_posix().replace("://", "/").strip("/") for file in files]
+    common = posixpath.commonpath(folders)
+    return [storable(f"{folder.removeprefix(common)}/".lstrip("/")) for folder in folders]
+
+
+def read_file(file: AnyPath, options: ReadOptions, folder_label: str = "") -> Iterator[Record]:
+    """A `Post` or a `BadRecord` for every record. Raises `GroundsetError` if the file is not posts."""
+    try:
+        yield from _read_file(file.absolute(), folder_label + storable(file.name), options)
+    except NotPosts as error:
+        raise GroundsetError(f"{file} is not a file of posts: {error}. {_EXPECTED}") from None
+
+
+def read_records(files: Sequence[AnyPath], options: ReadOptions) -> Iterator[Record]:
+    """The records of all the files, of which there must be one at least."""
     _check(options)
-    files = [file.absolute() for file in files]
-    common = os.path.commonpath([file.parent for file in files])
     empty = True
-    for file in files:
-        try:
-            for record in _read_file(file, storable(file.relative_to(common).as_posix()), options):
-                empty = False
-                yield record
-        except NotPosts as error:
-            raise GroundsetError(f"{file} is not a file of posts: {error}. {_EXPECTED}") from None
+    for file, label in zip(files, folder_labels(files), strict=True):
+        for record in read_file(file, options, label):
+            empty = False
+            yield record
     if empty:
         others = " or the other inputs" if len(files) > 1 else ""
         raise GroundsetError(f"There are no records in {files[0]}{others}. {_EXPECTED}")
@@ -69,11 +79,11 @@ def _check(options: ReadOptions) -> None:
         codecs.lookup(options.encoding)
     except LookupError:
         raise GroundsetError(f"--encoding {options.encoding} is unknown. Try cp1252 or utf-16.") from None
-    if options.image_root and not Path(options.image_root).expanduser().is_dir():
+    if options.image_root and (is_file(root := location(options.image_root)) or not exists(root)):
         raise GroundsetError(f"--image-root {options.image_root} is not a folder.")
 
 
-def _read_file(file: Path, label: str, options: ReadOptions) -> Iterator[Record]:
+def _read_file(file: AnyPath, label: str, options: ReadOptions) -> Iterator[Record]:
     records = _records(file, label, options)
     doubtful: list[BadRecord] = []
     for record in records:
@@ -89,7 +99,7 @@ def _read_file(file: Path, label: str, options: ReadOptions) -> Iterator[Record]
         raise NotPosts(f"at {doubtful[0].origin}, {doubtful[0].detail}")
 
 
-def _records(file: Path, label: str, options: ReadOptions) -> Iterator[Record]:
+def _records(file: AnyPath, label: str, options: ReadOptions) -> Iterator[Record]:
     locate = ImageLocator(file, options.image_root)
     for number, value in read_entries(file, options):
         items = unwrap(value)

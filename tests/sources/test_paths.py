@@ -88,7 +88,8 @@ def test_paths_inside_the_folder(tmp_path, read_paths, name):
         ("linked/a.jpg", "unsafe_path"),
         ("linked/../crawl2/a.jpg", "unsafe_path"),
         ("a\0.jpg", "bad_image_name"),
-        ("s3://bucket/a.jpg", "bad_image_name"),
+        ("s3://bucket/a.jpg", "unsafe_path"),
+        ("ftp://host/a.jpg", "bad_image_name"),
     ],
 )
 def test_paths_that_leave_the_folder_are_refused(tmp_path, read_paths, name, reason):

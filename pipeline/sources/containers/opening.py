@@ -2,7 +2,6 @@
 
 import io
 from collections.abc import Iterator
-from pathlib import Path
 
 from groundset.errors import Rejection
 from groundset.pipeline.sources.columns import columns_problem
@@ -19,9 +18,10 @@ from groundset.pipeline.sources.containers.streams import (
 )
 from groundset.pipeline.sources.containers.webdataset import read_webdataset
 from groundset.pipeline.sources.options import ReadOptions
+from groundset.pipeline.storage.files import AnyPath
 
 
-def read_entries(path: Path, options: ReadOptions) -> Iterator[Entry]:
+def read_entries(path: AnyPath, options: ReadOptions) -> Iterator[Entry]:
     """The file's values. Where it is damaged, one `Rejection` stands for all that follows."""
     number = 0
     try:
@@ -32,7 +32,7 @@ def read_entries(path: Path, options: ReadOptions) -> Iterator[Entry]:
         yield number + 1, Rejection("damaged_file", f"the file cannot be read from here on: {error}")
 
 
-def _entries(path: Path, options: ReadOptions) -> Iterator[Entry]:
+def _entries(path: AnyPath, options: ReadOptions) -> Iterator[Entry]:
     head = read_head(path)
     with open_bytes(path) as stream:
         if head.startswith(b"PAR1"):

@@ -9,10 +9,11 @@ import sys
 import tarfile
 import zlib
 from collections.abc import Iterator
-from pathlib import Path
+from contextlib import contextmanager
 from typing import IO, Any
 
 from groundset.errors import GroundsetError, Rejection
+from groundset.pipeline.storage.files import AnyPath, open_stream
 
 if sys.version_info >= (3, 14):
     from compression import zstd
@@ -35,22 +36,28 @@ class NotPosts(GroundsetError):
     """The file can be read, but holds something other than posts."""
 
 
-def open_bytes(path: Path) -> Any:
-    with path.open("rb") as file:
-        magic = file.read(10)
+@contextmanager
+def open_bytes(path: AnyPath) -> Iterator[Any]:
+    with open_stream(path) as file, _decompressed(file) as stream:
+        yield stream
+
+
+def _decompressed(file: IO[bytes]) -> Any:
+    magic = file.read(10)
+    file.seek(0)
     if magic.startswith(b"\x1f\x8b"):
-        return gzip.open(path)
+        return gzip.open(file)
     if re.match(rb"\x28\xb5\x2f\xfd|[\x50-\x5f]\x2a\x4d\x18", magic):
         # Reddit's dumps use a 2 GB window, which the decoder refuses by default.
-        return zstd.open(path, options={zstd.DecompressionParameter.window_log_max: 31})
+        return zstd.open(file, options={zstd.DecompressionParameter.window_log_max: 31})
     if re.match(rb"BZh\d1AY&SY", magic):
-        return bz2.open(path)
+        return bz2.open(file)
     if magic.startswith(b"\xfd7zXZ\x00"):
-        return lzma.open(path)
-    return path.open("rb")
+        return lzma.open(file)
+    return file
 
 
-def read_head(path: Path, size: int = 2**16) -> bytes:
+def read_head(path: AnyPath, size: int = 2**16) -> bytes:
     """The first bytes after decompression. Damage further on is left for the full reading to meet."""
     head = b""
     with open_bytes(path) as stream:

@@ -3,9 +3,7 @@
 import ast
 import hashlib
 import json
-import os
 import re
-from pathlib import Path
 from typing import Any
 
 from msgspec.structs import replace
@@ -15,6 +13,7 @@ from groundset.pipeline.sources.columns import Columns, columns_problem, find_co
 from groundset.pipeline.sources.containers.streams import Row, check_size
 from groundset.pipeline.sources.drafts import IMAGE_NAME, IMAGE_SUFFIXES, Draft
 from groundset.pipeline.sources.options import ReadOptions
+from groundset.pipeline.storage.files import AnyPath, is_file
 from groundset.records import PostImage
 
 _NO_VALUE = {"", "nan", "none", "null", "na", "n/a"}
@@ -23,7 +22,7 @@ _SEPARATOR = re.compile(rf"(\.(?:{IMAGE_SUFFIXES})) *[|;,\n]|[\s|;,](?=https?://
 _LIST = re.compile(r"""\[\s*(["'{].*)?\]""", re.DOTALL)
 
 
-def parse(fields: dict[str, Any], options: ReadOptions, file: Path, position: str) -> Draft:
+def parse(fields: dict[str, Any], options: ReadOptions, file: AnyPath, position: str) -> Draft:
     columns = find_columns(tuple(fields), options)
     # A JSON object may leave out the images' key, if its id and text show that it is a post.
     is_text_post = columns.id and columns.text and not isinstance(fields, Row) and not options.image_column
@@ -61,7 +60,7 @@ def _is_image_url(url: Any, columns: Columns) -> bool:
     return columns.id is None or str(columns.text).lower() == "caption" or bool(IMAGE_NAME.search(url))
 
 
-def _images(row: dict[Any, Any], columns: Columns, file: Path) -> list[PostImage]:
+def _images(row: dict[Any, Any], columns: Columns, file: AnyPath) -> list[PostImage]:
     for group in columns.images:
         if images := [image for name in group for image in _in_cell(row[name], name)]:
             return _with_alt_texts(images, row.get(columns.alt_text))
@@ -116,11 +115,11 @@ def _with_alt_texts(images: list[PostImage], alt_text: Any) -> list[PostImage]:
     ]
 
 
-def _saved_by_img2dataset(row: dict[Any, Any], file: Path) -> list[PostImage]:
+def _saved_by_img2dataset(row: dict[Any, Any], file: AnyPath) -> list[PostImage]:
     """The image lies beside a sample's own JSON file, or in the folder named as the shard's Parquet file."""
     if row["status"] in ("failed_to_download", "failed_to_resize"):
         detail = f"img2dataset reports {row['status']}: {row.get('error_message')}"
         return [PostImage(str(row["url"]), refusal=("missing_media", detail))]
     folders = ("", f"{file.stem}/")
     names = (f"{folder}{row['key']}.{suffix}" for folder in folders for suffix in ("jpg", "png", "webp"))
-    return [PostImage(name) for name in names if os.path.isfile(file.parent / name)]  # noqa: PTH113 (never raises)
+    return [PostImage(name) for name in names if is_file(file.parent / name)]

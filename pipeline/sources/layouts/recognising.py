@@ -1,7 +1,6 @@
 """Tells from its keys what a value is: a page of records, a service's post, or plain columns."""
 
 from collections.abc import Iterable
-from pathlib import Path
 from typing import Any
 
 import msgspec
@@ -12,6 +11,7 @@ from groundset.pipeline.sources.containers.streams import Row
 from groundset.pipeline.sources.drafts import Draft
 from groundset.pipeline.sources.layouts import bluesky, mastodon, plain, reddit, snscrape, x_v1, x_v2
 from groundset.pipeline.sources.options import ReadOptions
+from groundset.pipeline.storage.files import AnyPath
 
 _SERVICES = {
     "Bluesky post": bluesky,
@@ -67,7 +67,7 @@ def _contents(value: Any) -> Iterable[Any] | None:
     return None
 
 
-def parse(record: Any, options: ReadOptions, file: Path, position: str) -> Draft:
+def parse(record: Any, options: ReadOptions, file: AnyPath, position: str) -> Draft:
     if not isinstance(record, dict):
         raise Rejection("unknown_record", f"{record!r:.40} is not an object")
     if not _is_plain(record, options):

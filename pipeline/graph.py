@@ -1,73 +1,114 @@
-"""The Beam graph: one linear chain, since that is what every runner supports."""
+"""The Beam graph: one linear chain, since that is what every runner supports.
 
-import sys
-from collections.abc import Iterator
+The stages meet through files in the run's folder. Only small handles pass through Beam, and each
+`GroupBy` either waits for a stage to end or spreads the next one over the workers.
+"""
+
+from collections.abc import Iterable, Iterator
 
 import apache_beam as beam
+from apache_beam.metrics import Metrics
 from apache_beam.transforms.window import GlobalWindows
 from apache_beam.utils.shared import Shared
 from apache_beam.utils.windowed_value import WindowedValue
-from tqdm import tqdm
 
 from groundset.pipeline.job import Job
-from groundset.pipeline.planning import plan_units
+from groundset.pipeline.planning import assign_shards, plan_file
+from groundset.pipeline.progress import Tally, announce_total
 from groundset.pipeline.publishing import publish
-from groundset.pipeline.rows import Unit
-from groundset.pipeline.scoring import Scorer
-from groundset.pipeline.shards import UNITS_PER_SHARD, write_shard
-from groundset.pipeline.workers import Workers
+from groundset.pipeline.rows import Row, Unit
+from groundset.pipeline.scoring.scorer import Scorer
+from groundset.pipeline.scoring.workers import Workers
+from groundset.pipeline.selection.keys import gather_keys
+from groundset.pipeline.shards import Shard, select, write_shard
+from groundset.pipeline.sources.reading import folder_labels
+from groundset.pipeline.summary import Summary
 
 
 class CurationGraph(beam.PTransform):
-    """Runs a job, and gives its `Summary` as the only element."""
+    """Runs a job, and gives its `Summary` as the only element.
 
-    def __init__(self, job: Job) -> None:
+    Dask never makes more partitions than the first step has elements, so `width` pads that step.
+    """
+
+    def __init__(self, job: Job, *, width: int = 1, tallies: bool = True) -> None:
         super().__init__()
         self._job = job
+        self._width = width
+        self.tallies = tallies
 
     def expand(self, start: beam.pvalue.PBegin) -> beam.PCollection:
-        job = self._job
+        job, models = self._job, Shared()
+        inputs: list[tuple[int, str | None]] = list(enumerate(folder_labels(job.inputs)))
+        inputs += [(number, None) for number in range(len(inputs), self._width)]
         return (
             start
-            | beam.Impulse()
-            | "Plan" >> beam.FlatMap(lambda _: plan_units(job))
-            | "Score" >> beam.ParDo(ScoreUnits(job))
-            | "ByShard" >> beam.GroupBy(lambda unit: unit.index // UNITS_PER_SHARD)
-            | "Write" >> beam.MapTuple(lambda number, units: write_shard(number, units, job))
-            | "Together" >> beam.GroupBy(lambda _: 0)
-            | "Publish" >> beam.MapTuple(lambda _, shards: publish(shards, job))
+            | "Inputs" >> beam.Create(inputs)
+            | "Plan" >> beam.FlatMapTuple(lambda number, label: _plan(number, label, job))
+            | "AllUnits" >> beam.GroupBy(lambda _: 0)
+            | "Number" >> beam.FlatMapTuple(lambda _, units: _number(units, job))
+            | "SpreadUnits" >> beam.GroupBy(lambda unit: unit.key)
+            | "Score" >> beam.ParDo(ScoreUnits(job, models, self.tallies))
+            | "ByShard" >> beam.GroupBy(lambda unit: unit.shard)
+            | "Keys" >> beam.MapTuple(lambda number, units: gather_keys(number, units, job.folder))
+            | "AllKeys" >> beam.GroupBy(lambda _: 0)
+            | "Select" >> beam.FlatMapTuple(lambda _, groups: select(groups, job))
+            | "SpreadShards" >> beam.GroupBy(lambda shard: shard.group.number)
+            | "Write" >> beam.MapTuple(lambda _, shards: write_shard(next(iter(shards)), job))
+            | "AllShards" >> beam.GroupBy(lambda _: 0)
+            | "Publish" >> beam.MapTuple(lambda _, shards: _publish(shards, job, models))
         )
 
 
+def _plan(number: int, folder_label: str | None, job: Job) -> Iterable[Unit]:
+    return () if folder_label is None else plan_file(number, folder_label, job)
+
+
+def _number(planned: Iterable[Unit], job: Job) -> list[Unit]:
+    units = list(assign_shards(planned, job.shard_units))
+    announce_total(job, sum(unit.size for unit in units))
+    return units
+
+
+def _workers(models: Shared, job: Job) -> Workers:
+    """One for each process, however many threads the runner has."""
+    return models.acquire(lambda: Workers(job))
+
+
 class ScoreUnits(beam.DoFn):
-    def __init__(self, job: Job) -> None:
+    def __init__(self, job: Job, models: Shared, tallies: bool) -> None:
         self._job = job
-        self._shared = Shared()
-        self._workers: Workers | None = None
-        self._bar: tqdm | None = None
+        self._models = models
+        self._tallies = tallies
 
     def start_bundle(self) -> None:
-        self._scorer = Scorer(self._job, self._acquire_workers, self._advance)
+        self._scorer: Scorer | None = None  # most of Dask's bundles may be empty
+        self._tally: Tally | None = None
 
-    def process(self, unit: Unit) -> Iterator[Unit]:
-        self._run_rows = unit.run_rows
+    def process(self, element: tuple[str, Iterable[Unit]]) -> Iterator[Unit]:
+        unit = next(iter(element[1]))
+        if self._scorer is None:
+            self._scorer = Scorer(self._job, _workers(self._models, self._job), self._count)
+            self._tally = Tally(self._job, unit.key) if self._tallies else None
         yield from self._scorer.add(unit)
 
     def finish_bundle(self) -> Iterator[WindowedValue]:
-        yield from map(GlobalWindows.windowed_value, self._scorer.finish())
-        if self._bar is not None:
-            self._bar.close()
-            self._bar = None
+        if self._scorer:
+            yield from map(GlobalWindows.windowed_value, self._scorer.finish())
+        if self._tally:
+            self._tally.write()
+        self._scorer = None  # or it would keep the models alive
 
-    def _acquire_workers(self) -> Workers:
-        if self._workers is None:
-            self._workers = self._shared.acquire(lambda: Workers(self._job))
-        return self._workers
+    def _count(self, row: Row) -> None:
+        Metrics.counter(
+            "groundset.gates", row.verdict.failure.reason if row.verdict.failure else "passed"
+        ).inc()
+        if self._tally:
+            self._tally.add()
 
-    def _advance(self, rows: int) -> None:
-        if self._bar is None:  # only now, below any messages about loading the models
-            interval = 0.2 if sys.stderr.isatty() else 10
-            self._bar = tqdm(
-                desc="Curating", total=self._run_rows, unit=" images", mininterval=interval, smoothing=0.05
-            )
-        self._bar.update(rows)
+
+def _publish(shards: Iterable[Shard], job: Job, models: Shared) -> Summary:
+    summary = publish(shards, job, _workers(models, job))
+    for outcome, count in {"kept": summary.counts.kept, **summary.counts.rejected}.items():
+        Metrics.counter("groundset", outcome).inc(count)
+    return summary

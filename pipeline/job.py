@@ -1,82 +1,78 @@
-"""Everything that defines a curation job, checked before any work starts."""
+"""Everything that defines a curation job. It is made where the command runs, and sent to the workers."""
 
-import functools
-import hashlib
 import time
+import uuid
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
 import msgspec
 
-from groundset.filters.cascade import ModelSet
-from groundset.filters.engine.cache import RECIPE_VERSION
-from groundset.filters.engine.choice import choose_engine
 from groundset.filters.options import EngineOptions, GateOptions, ModelOptions
 from groundset.filters.similarity import class_similarities
 from groundset.options import build_options
 from groundset.pipeline.downloading.options import DownloadOptions
 from groundset.pipeline.downloading.placeholders import Placeholders
 from groundset.pipeline.run_folder import RunFolder
+from groundset.pipeline.scoring.judges import Judges
+from groundset.pipeline.selection.references import References
 from groundset.pipeline.sources.options import ReadOptions
 from groundset.pipeline.sources.reading import find_inputs, read_records
-
-SCORING_VERSION = 1  # raise it when a change to the code changes scores, queries or their stored form
+from groundset.pipeline.storage.files import AnyPath, location
 
 
 @dataclass(frozen=True)
 class Job:
-    inputs: list[Path]
+    inputs: list[AnyPath]
     folder: RunFolder
     reading: ReadOptions
     downloading: DownloadOptions
     placeholders: Placeholders
     gates: GateOptions
     similarities: list[float]
-    models: ModelSet
+    models: ModelOptions
     engine: EngineOptions
-    engine_name: str
+    references: References
     started: float
+    id: str = field(default_factory=lambda: uuid.uuid4().hex)
+    judges: type[Judges] = Judges
+    unit_rows: int = 64
+    shard_units: int = 64  # on average
 
     @classmethod
-    def prepare(cls, inputs: Sequence[str], output: Path, values: Mapping[str, Any]) -> "Job":
-        """`values` holds options by name. The quick checks come before anything is fetched."""
+    def prepare(cls, inputs: Sequence[str], output: str, values: Mapping[str, Any]) -> "Job":
+        """`values` holds options by name. Only the start of each input file is read."""
         started = time.time()
         reading, downloading = build_options(ReadOptions, values), build_options(DownloadOptions, values)
-        gates, engine = build_options(GateOptions, values), build_options(EngineOptions, values)
-        folder = RunFolder(output.expanduser().resolve())
+        gates, folder = build_options(GateOptions, values), RunFolder.at(output)
         folder.check_usable()
         files = find_inputs(inputs, exclude=folder.root, options=reading)
         next(read_records(files, reading))  # raises if these are not posts at all
+        if reading.image_root:  # workers have other working folders
+            reading = msgspec.structs.replace(reading, image_root=str(location(reading.image_root)))
         return cls(
             inputs=files,
             folder=folder,
             reading=reading,
             downloading=downloading,
             placeholders=Placeholders(downloading),
-            engine=engine,
-            engine_name=choose_engine(engine).name,
             gates=gates,
             similarities=class_similarities(gates),
-            models=ModelSet.locate(build_options(ModelOptions, values)),
+            models=build_options(ModelOptions, values),
+            engine=build_options(EngineOptions, values),
+            references=References.prepare(values, folder),
             started=started,
         )
 
-    @functools.cached_property
-    def fingerprint(self) -> bytes:
-        """Differs between jobs that could score one record differently."""
-        return digest(
-            SCORING_VERSION,
-            RECIPE_VERSION,
-            msgspec.structs.replace(self.gates, preset="default"),
-            self.similarities,
-            [weights.sha256 for weights in vars(self.models).values()],
-            self.engine_name,
-            self.downloading.allow_private_hosts,
-            self.placeholders.hashes,
-        )
+    @property
+    def is_on_disk(self) -> bool:
+        """Whether no object store is involved."""
+        places = [self.folder.root, *self.inputs, location(self.reading.image_root or ".")]
+        return all(isinstance(place, Path) for place in places)
 
+    def make_judges(self) -> Judges:
+        return self.judges(self.gates, self.similarities, self.models, self.engine)
 
-def digest(*values: object) -> bytes:
-    return hashlib.sha256(msgspec.msgpack.encode(values)).digest()
+    def check_owner(self) -> None:
+        self.folder.check_owner(self.id)

@@ -1,106 +1,117 @@
-"""Reads the whole input into units before any model runs, so that a bad file stops the job at once."""
+"""Reads the input into units before any model runs, so that a bad file stops the job at once."""
 
+import dataclasses
 import hashlib
 import itertools
-import sqlite3
-from collections.abc import Iterator
-from contextlib import closing
-from pathlib import Path
+from collections.abc import Iterable, Iterator
 
 from msgspec.structs import replace
 
-from groundset.files import write_atomically
 from groundset.filters.queries.extractor import MAX_TEXT_LENGTH
-from groundset.pipeline.job import Job, digest
+from groundset.pipeline.digests import digest
+from groundset.pipeline.job import Job
 from groundset.pipeline.removal import removed_posts
-from groundset.pipeline.rows import Failure, Row, Unit, write_rows
-from groundset.pipeline.sources.reading import read_records
-from groundset.records import BadRecord, Post, PostImage
+from groundset.pipeline.rows import Failure, Row, Unit, Verdict, write_rows
+from groundset.pipeline.run_folder import RunFolder
+from groundset.pipeline.sources.reading import read_file
+from groundset.pipeline.storage import files
+from groundset.records import BadRecord, Post, PostImage, Record
 
-UNIT_ROWS = 64
-
-
-def plan_units(job: Job) -> list[Unit]:
-    rows = _rows(job)
-    keys: list[str] = []
-    total = 0
-    while batch := list(itertools.islice(rows, UNIT_ROWS)):
-        key = digest(job.fingerprint, batch, [_file_state(row.file) for row in batch]).hex()[:32]
-        unit = Unit(len(keys), key, run_rows=0)
-        if not unit.scored(job.folder).exists():
-            write_rows(unit.planned(job.folder), batch)
-        keys.append(key)
-        total += len(batch)
-    return [Unit(index, key, total) for index, key in enumerate(keys)]
+_UNITS_AT_ONCE = 16
+_BYTES_AT_ONCE = 64 * 2**20
 
 
-def _rows(job: Job) -> Iterator[Row]:
-    removed = removed_posts(job.folder)
-    with closing(_FirstSightings()) as sightings:
-        for record in read_records(job.inputs, job.reading):
-            if isinstance(record, BadRecord):
-                yield Row(
-                    origin=record.origin, post_id=record.id, failure=Failure(record.reason, record.detail)
-                )
-            elif record.id in removed:
-                for index in range(len(record.images)) or [None]:
-                    yield Row(
-                        origin=record.origin, post_id=record.id, image_index=index, failure=Failure("removed")
-                    )
-            else:
-                images = tuple(_with_file(image, job) for image in record.images)
-                yield from _post_rows(replace(record, images=images), sightings)
+def plan_file(number: int, folder_label: str, job: Job) -> Iterator[Unit]:
+    """Streams one input file. A unit that an earlier job wrote is left as it is, with its scores."""
+    file, removed, pending = job.inputs[number], removed_posts(job.folder), _PendingFiles(job.folder)
+    rows = (row for record in read_file(file, job.reading) for row in _rows(record, removed, pending))
+    for place in itertools.count():
+        if not (batch := list(itertools.islice(rows, job.unit_rows))):
+            break
+        unit = Unit(digest(str(file), batch).hex()[:32], len(batch), folder_label, (number, place))
+        pending.add_unit(unit, batch)
+        yield unit
+    pending.write()
 
 
-def _post_rows(post: Post, sightings: "_FirstSightings") -> Iterator[Row]:
-    if not post.images:
-        yield Row(origin=post.origin, post_id=post.id, failure=Failure("no_image", "the post has no image"))
-    for index, image in enumerate(post.images):
-        row = Row(origin=post.origin, post_id=post.id, image=image, image_index=index)
-        if image.refusal:
-            row.failure = Failure(*image.refusal)
-        elif len(post.text) > MAX_TEXT_LENGTH:
-            row.failure = Failure("text_too_long", f"the text has more than {MAX_TEXT_LENGTH:,} characters")
-        elif first := sightings.earlier(
-            digest(post.id, post.text, index, image.path or image.url), post.origin
-        ):
-            row.failure = Failure("repeated_post", f"first seen at {first}")
-        else:
-            row.post, row.file = replace(post, images=()), image.path
-        yield row
+def assign_shards(units: Iterable[Unit], shard_units: int) -> Iterator[Unit]:
+    """Ends a shard where a unit's hash says so. New input then changes only the shards beside it."""
+    half, shard, size = max(shard_units // 2, 1), 0, 0
+    for unit in sorted(set(units), key=lambda unit: unit.place):
+        yield dataclasses.replace(unit, shard=shard)
+        size += 1
+        if size == 2 * shard_units or (size >= half and int(unit.key, 16) % half == 0):
+            shard, size = shard + 1, 0
 
 
-def _with_file(image: PostImage, job: Job) -> PostImage:
-    """Moves an embedded image into a file, so that no bytes travel with the rows."""
-    if image.data is None:
-        return image
-    name = hashlib.sha256(image.data).hexdigest()
-    path = job.folder.work / "embedded" / name[:2] / name
-    if not path.exists():
-        write_atomically(path, image.data)
-    return replace(image, data=None, path=str(path))
+def _rows(record: Record, removed: set[str], pending: "_PendingFiles") -> Iterator[Row]:
+    if isinstance(record, BadRecord):
+        yield _ruled_out(record, Failure(record.reason, record.detail))
+    elif record.id in removed:
+        for index in range(len(record.images)) or [None]:
+            yield _ruled_out(record, Failure("removed"), index)
+    elif not record.images:
+        yield _ruled_out(record, Failure("no_image", "the post has no image"))
+    else:
+        for index, image in enumerate(record.images):
+            yield _image_row(record, index, pending.in_a_file(image))
 
 
-def _file_state(file: str | None) -> tuple[int, int, int] | None:
-    """Changes when the file does. The change time catches edits that restore the modification time."""
-    try:
-        status = Path(file).stat() if file else None
-    except OSError:
-        return None
-    return status and (status.st_size, status.st_mtime_ns, status.st_ctime_ns)
+def _image_row(post: Post, index: int, image: PostImage) -> Row:
+    if image.refusal:
+        return _ruled_out(post, Failure(*image.refusal), index, image)
+    if len(post.text) > MAX_TEXT_LENGTH:
+        too_long = Failure("text_too_long", f"the text has more than {MAX_TEXT_LENGTH:,} characters")
+        return _ruled_out(post, too_long, index, image)
+    return Row(
+        origin=post.origin, post_id=post.id, post=replace(post, images=()), image=image, image_index=index
+    )
 
 
-class _FirstSightings:
-    """Where each post was first seen, in a temporary database that spills to disk."""
+def _ruled_out(
+    record: Record, failure: Failure, index: int | None = None, image: PostImage | None = None
+) -> Row:
+    return Row(
+        origin=record.origin, post_id=record.id, image=image, image_index=index, verdict=Verdict(failure)
+    )
 
-    def __init__(self) -> None:
-        self._database = sqlite3.connect("")
-        self._database.execute("CREATE TABLE seen (key BLOB PRIMARY KEY, origin TEXT) WITHOUT ROWID")
 
-    def earlier(self, key: bytes, origin: str) -> str | None:
-        if self._database.execute("INSERT OR IGNORE INTO seen VALUES (?, ?)", (key, origin)).rowcount:
-            return None
-        return self._database.execute("SELECT origin FROM seen WHERE key = ?", (key,)).fetchone()[0]
+class _PendingFiles:
+    """Writes units and embedded images several at a time, since each write mostly waits."""
 
-    def close(self) -> None:
-        self._database.close()
+    def __init__(self, folder: RunFolder) -> None:
+        self._folder = folder
+        self._units: list[tuple[Unit, list[Row]]] = []
+        self._images: dict[str, bytes] = {}
+        self._bytes = 0
+
+    def in_a_file(self, image: PostImage) -> PostImage:
+        """Moves an embedded image into a file, so that no bytes travel with the rows."""
+        if image.data is None:
+            return image
+        sha256 = hashlib.sha256(image.data).hexdigest()
+        name = f"work/embedded/{sha256[:2]}/{sha256}"
+        self._images[name] = image.data
+        self._bytes += len(image.data)
+        if self._bytes > _BYTES_AT_ONCE:
+            self.write()
+        return replace(image, data=None, path=name)
+
+    def add_unit(self, unit: Unit, rows: list[Row]) -> None:
+        self._units.append((unit, rows))
+        if len(self._units) == _UNITS_AT_ONCE:
+            self.write()
+
+    def write(self) -> None:
+        files.in_parallel(self._write_image, self._images)
+        files.in_parallel(self._write_unit, self._units)
+        self._units, self._images, self._bytes = [], {}, 0
+
+    def _write_image(self, name: str) -> None:
+        if not files.is_file(path := self._folder.file(name)):
+            files.write(path, self._images[name])
+
+    def _write_unit(self, pending: tuple[Unit, list[Row]]) -> None:
+        unit, rows = pending
+        if not files.is_file(unit.scored(self._folder)):
+            write_rows(unit.planned(self._folder), rows)

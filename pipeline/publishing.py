@@ -1,44 +1,68 @@
 """The last step: swaps the staged shards in for the old ones, then writes the report and the summary."""
 
-import shutil
 from collections.abc import Iterable
+from pathlib import Path
 
+from groundset.errors import GroundsetError
 from groundset.pipeline.job import Job
-from groundset.pipeline.report.examples import choose_examples, write_examples
+from groundset.pipeline.report.examples import make_examples, write_examples
 from groundset.pipeline.report.page import write_report
-from groundset.pipeline.rows import read_rows
 from groundset.pipeline.run_folder import SHARD_KINDS, RunFolder
-from groundset.pipeline.selection import rules_in_order
-from groundset.pipeline.shards import Shard
+from groundset.pipeline.scoring.workers import Workers
+from groundset.pipeline.shards import Shard, key_of, stored_keys
+from groundset.pipeline.storage import files
 from groundset.pipeline.summary import Summary, summarise, write_summary
 
 
-def publish(shards: Iterable[Shard], job: Job) -> Summary:
+def publish(shards: Iterable[Shard], job: Job, workers: Workers) -> Summary:
     folder = job.folder
-    ordered = sorted(shards, key=lambda shard: shard.name)
-    _swap_in(ordered, folder)
-    summary = summarise(job)
-    rows = (row for shard in ordered for unit in shard.units for row in read_rows(unit.scored(folder)))
-    examples = choose_examples(rows, rules_in_order(job.gates), summary.counts)
+    ordered = sorted(set(shards), key=lambda shard: shard.name)
+    _swap_in(ordered, job)
+    examples = make_examples([shard.group for shard in ordered], job, workers)
+    summary = summarise(job, workers.judges)
+    job.check_owner()
     write_examples(folder, examples)
     write_report(folder, summary, examples)
+    _tidy(folder, ordered)
+    job.check_owner()
     write_summary(folder, summary)
-    for finished in ("planned", "staged"):
-        shutil.rmtree(folder.work / finished, ignore_errors=True)
     return summary
 
 
-def _swap_in(shards: list[Shard], folder: RunFolder) -> None:
+def _swap_in(shards: list[Shard], job: Job) -> None:
     """Every old shard goes before any new one comes, so that a kill at any moment leaves no mixture."""
-    folder.summary.unlink(missing_ok=True)
-    folder.report.unlink(missing_ok=True)
-    names = {shard.name for shard in shards}
+    folder, names = job.folder, {shard.key: shard.name for shard in shards}
+    job.check_owner()
+    if names.keys() - stored_keys(folder):
+        raise GroundsetError(f"Shards have gone from {folder.root} during the run. Run the command again.")
+    files.remove(folder.summary)
+    files.remove(folder.report)
+    in_place = set()
     for kind in SHARD_KINDS:
-        (folder.root / kind).mkdir(exist_ok=True)
         for old in folder.shards(kind):
-            if old.name not in names:
-                old.unlink()
-    for kind in SHARD_KINDS:
-        for shard in shards:
-            if (staged := shard.staged(folder, kind)).exists():
-                staged.replace(shard.published(folder, kind))
+            if names.get(key := key_of(old)) == old.name:
+                in_place.add((kind, key))
+                continue
+            job.check_owner()
+            if key in names:  # only its number has changed
+                files.move(old, folder.staged(kind) / key)
+            else:
+                files.remove(old)
+
+    def move_in(kind_and_key: tuple[str, str]) -> None:
+        kind, key = kind_and_key
+        job.check_owner()
+        files.move(folder.staged(kind) / key, folder.root / kind / names[key])
+
+    files.in_parallel(move_in, sorted({(kind, key) for kind in SHARD_KINDS for key in names} - in_place))
+
+
+def _tidy(folder: RunFolder, shards: list[Shard]) -> None:
+    for finished in ("planned", "staged"):
+        files.remove_folder(folder.work / finished)
+    current = {shard.group.key for shard in shards}
+    stale = [path for path in files.files_under(folder.work / "keys") if path.name not in current]
+    if isinstance(folder.root, Path):  # what a kill left half written
+        for place in ("", "work/", "work/keys/", "work/scored/"):
+            stale += folder.root.glob(f"{place}.*.partial")
+    files.in_parallel(files.remove, stale)

@@ -1,54 +1,98 @@
 """Where a run keeps what."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 
-from filelock import BaseFileLock, FileLock, Timeout
+from filelock import FileLock, Timeout
 
 from groundset.errors import GroundsetError
+from groundset.pipeline.storage import files
+from groundset.pipeline.storage.files import AnyPath
 
 SHARD_KINDS = ("decisions", "samples")
 
 
 @dataclass(frozen=True)
 class RunFolder:
-    root: Path
+    root: AnyPath
+
+    @classmethod
+    def at(cls, text: str | Path) -> "RunFolder":
+        return cls(files.location(str(text)).resolve())
 
     @property
-    def summary(self) -> Path:
+    def is_local(self) -> bool:
+        return isinstance(self.root, Path)
+
+    @property
+    def summary(self) -> AnyPath:
         """Written last: a run without one is unfinished."""
         return self.root / "summary.json"
 
     @property
-    def report(self) -> Path:
+    def report(self) -> AnyPath:
         return self.root / "report.html"
 
-    @property
-    def work(self) -> Path:
+    @cached_property
+    def work(self) -> AnyPath:
         return self.root / "work"
 
-    def shards(self, kind: str) -> list[Path]:
-        return sorted((self.root / kind).glob("part-*.parquet"))
+    def shards(self, kind: str) -> list[AnyPath]:
+        return [path for path in files.files_under(self.root / kind) if path.match("part-*.parquet")]
+
+    def staged(self, kind: str) -> AnyPath:
+        return self.work / "staged" / kind
+
+    def readings(self, sha256: str) -> AnyPath:
+        return self.work.joinpath("readings", sha256[:2], sha256)
+
+    def name_of(self, path: AnyPath) -> str:
+        """How rows refer to a file under `work`, so that the folder can be moved."""
+        return path.as_posix().removeprefix(self.root.as_posix()).lstrip("/")
+
+    def file(self, name: str) -> AnyPath:
+        """The file that a row refers to, in this folder or in the input."""
+        return self.root / name if name.startswith("work/") else files.location(name)
 
     def check_usable(self) -> None:
         """A run replaces its own files, so it must not take someone else's for them."""
-        if self._marker.is_file():
+        if files.is_file(self._marker):
             return
         for name in (*SHARD_KINDS, self.summary.name, self.report.name, self.work.name):
-            if (self.root / name).exists():
+            if files.exists(self.root / name) and not files.is_file(self._marker):  # one may have just begun
                 raise GroundsetError(f"{self.root} is not a run's folder, and has a {name}. Choose another.")
 
-    def lock(self) -> BaseFileLock:
-        """Takes the folder for this process, until the lock is released or the process ends."""
-        self.root.mkdir(parents=True, exist_ok=True)
-        self._marker.touch()
-        lock = FileLock(self.work / "lock", blocking=False, thread_local=False)
+    @contextmanager
+    def claimed(self, owner: str) -> Iterator[None]:
+        """Takes the folder. On a disk that refuses other commands, until this process ends.
+
+        An object store has no locks, and a cluster's workers can outlive their launcher. So the latest
+        command also leaves its name, and whoever finds another's name there stops.
+        """
+        files.jot(self._marker, b"")
+        with self._locked():
+            files.write(self.work / "owner", owner.encode())
+            yield
+
+    def check_owner(self, owner: str) -> None:
+        if files.read_if_there(self.work / "owner") != owner.encode():
+            raise GroundsetError(f"A later command has taken over {self.root}, so this one has stopped.")
+
+    @contextmanager
+    def _locked(self) -> Iterator[None]:
+        if not isinstance(self.work, Path):
+            yield
+            return
         try:
-            lock.acquire()
+            held = FileLock(self.work / "lock").acquire(blocking=False)
         except Timeout:
             raise GroundsetError(f"Another command is writing to {self.root}.") from None
-        return lock
+        with held:
+            yield
 
     @property
-    def _marker(self) -> Path:
+    def _marker(self) -> AnyPath:
         return self.root / ".groundset-run"

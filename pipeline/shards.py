@@ -1,10 +1,9 @@
-"""The third stage: writes a group of units as one shard of decisions and one of samples."""
+"""Writes a group of units as one shard of decisions and one of samples."""
 
-import hashlib
-from collections.abc import Iterable
+import itertools
+from collections.abc import Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass
-from pathlib import Path
+from dataclasses import dataclass, field
 from typing import Any
 
 import joblib
@@ -13,76 +12,87 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from groundset.errors import GroundsetError, Rejection
-from groundset.files import atomic_path, file_sha256
-from groundset.images import read_image_file, storable_image
-from groundset.pipeline.job import Job, digest
-from groundset.pipeline.rows import Row, Unit, read_rows
+from groundset.images import storable_image
+from groundset.pipeline.digests import digest
+from groundset.pipeline.job import Job
+from groundset.pipeline.rows import Row
 from groundset.pipeline.run_folder import SHARD_KINDS, RunFolder
-from groundset.pipeline.selection import decide, rules_in_order
+from groundset.pipeline.selection.comparing import compare
+from groundset.pipeline.selection.decisions import Overruling, decide
+from groundset.pipeline.selection.keys import Group
+from groundset.pipeline.storage import files
+from groundset.pipeline.storage.files import AnyPath
 from groundset.schemas import DECISIONS, SAMPLES
 
-UNITS_PER_SHARD = 64
+_THREADS_FOR_A_STORE = 16
 
 
 @dataclass(frozen=True)
 class Shard:
-    name: str  # holds a hash of the scores, so a file of this name never needs writing again
-    units: tuple[Unit, ...]
+    group: Group
+    key: str  # a hash of all that the files hold, so one with this key never needs writing again
+    overrulings: dict[int, Overruling] | None = field(default=None, compare=False)  # None once written
 
-    def staged(self, folder: RunFolder, kind: str) -> Path:
-        return folder.work / "staged" / kind / self.name
-
-    def published(self, folder: RunFolder, kind: str) -> Path:
-        return folder.root / kind / self.name
-
-    def exists(self, folder: RunFolder, kind: str) -> bool:
-        return self.staged(folder, kind).exists() or self.published(folder, kind).exists()
+    @property
+    def name(self) -> str:
+        return f"part-{self.group.number:05d}-{self.key}.parquet"
 
 
-def write_shard(number: int, units: Iterable[Unit], job: Job) -> Shard:
+def key_of(path: AnyPath) -> str:
+    return path.stem.rpartition("-")[2]
+
+
+def stored_keys(folder: RunFolder) -> set[str]:
+    """The shards of which both files are there, staged or published."""
+    found = ({*folder.shards(kind), *files.files_under(folder.staged(kind))} for kind in SHARD_KINDS)
+    return set.intersection(*(set(map(key_of, paths)) for paths in found))
+
+
+def select(groups: Iterable[Group], job: Job) -> Iterator[Shard]:
+    ordered = sorted(set(groups), key=lambda group: group.number)
+    stored = stored_keys(job.folder)
+    for group, overrulings in zip(ordered, compare(ordered, job), strict=True):
+        key = digest(group.key, sorted(overrulings.items()), SAMPLES.names, DECISIONS.names).hex()[:16]
+        yield Shard(group, key, None if key in stored else overrulings)
+
+
+def write_shard(shard: Shard, job: Job) -> Shard:
     """Stages the shard. `publish` moves it into place together with all the others."""
-    ordered = tuple(sorted(set(units), key=lambda unit: unit.index))
-    key = digest([(unit.key, file_sha256(unit.scored(job.folder))) for unit in ordered]).hex()[:12]
-    shard = Shard(f"part-{number:05d}-{key}.parquet", ordered)
-    if all(shard.exists(job.folder, kind) for kind in SHARD_KINDS):
+    if shard.overrulings is None:
         return shard
-    rules = rules_in_order(job.gates)
-    decisions = []
+    job.check_owner()
+    folder, decisions, places = job.folder, [], itertools.count()
+    workers = job.engine.workers or joblib.cpu_count()
     with (
-        atomic_path(shard.staged(job.folder, "samples")) as scratch,
+        files.writing(folder.staged("samples") / shard.key) as scratch,
         pq.ParquetWriter(scratch, SAMPLES, use_dictionary=False) as samples,
-        ThreadPoolExecutor(job.engine.workers or joblib.cpu_count()) as threads,
+        ThreadPoolExecutor(workers if job.is_on_disk else _THREADS_FOR_A_STORE) as threads,
     ):
-        for unit in ordered:
-            rows = read_rows(unit.scored(job.folder))
-            decided = [decide(row, rules) for row in rows]
-            decisions += decided
-            kept = [
-                threads.submit(_sample, *pair) for pair in zip(rows, decided, strict=True) if pair[1]["kept"]
-            ]
+        for unit, rows in zip(shard.group.units, shard.group.rows_by_unit(folder), strict=True):
+            decided = [(row, decide(row, shard.overrulings.get(next(places)))) for row in rows]
+            decisions += [decision for _, decision in decided]
+            kept = [threads.submit(_sample, *pair, folder) for pair in decided if pair[1]["kept"]]
             try:
                 if kept:
                     samples.write_table(pa.Table.from_pylist([sample.result() for sample in kept], SAMPLES))
             except Rejection as rejection:
-                unit.scored(job.folder).unlink()
+                files.remove(unit.scored(folder))
                 raise GroundsetError(
                     f"An image changed after it was scored: {rejection}. Run the same command again."
                 ) from None
-    with atomic_path(shard.staged(job.folder, "decisions")) as scratch:
+    with files.writing(folder.staged("decisions") / shard.key) as scratch:
         pq.write_table(pa.Table.from_pylist(decisions, DECISIONS), scratch)
-    return shard
+    return Shard(shard.group, shard.key)
 
 
-def _sample(row: Row, decision: dict[str, Any]) -> dict[str, Any]:
-    assert row.post and row.image and row.file
-    data = read_image_file(Path(row.file))
-    if hashlib.sha256(data).hexdigest() != decision["image_sha256"]:
-        raise Rejection("changed", f"{row.file} has other content now")
-    stored, suffix = storable_image(data)
+def _sample(row: Row, decision: dict[str, Any], folder: RunFolder) -> dict[str, Any]:
+    assert row.post and row.image
+    stored, suffix = storable_image(row.read_image(folder))
     return {
         **msgspec.structs.asdict(row.post),
         **decision,
-        "queries": msgspec.to_builtins(row.queries),
+        "queries": msgspec.to_builtins(row.verdict.queries),
+        "query_scores": row.verdict.query_scores,
         "image": {"bytes": stored, "path": decision["sample_id"] + suffix},
         "alt_text": row.image.alt_text,
     }

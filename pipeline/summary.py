@@ -4,16 +4,18 @@ import datetime
 import importlib.metadata
 import time
 from collections import Counter
+from collections.abc import Iterator
 from typing import Any
 
 import msgspec
+import numpy as np
 import pyarrow as pa
-import pyarrow.compute as pc
 
 from groundset.errors import GroundsetError
-from groundset.files import write_atomically
 from groundset.pipeline.job import Job
 from groundset.pipeline.run_folder import RunFolder
+from groundset.pipeline.scoring.judges import Judges
+from groundset.pipeline.storage import files
 from groundset.schemas import DECISIONS, FORMAT_VERSION, open_shard
 
 REPEATS_WORTH_NOTING = 3
@@ -48,17 +50,15 @@ class Summary(msgspec.Struct):
     timings: dict[str, Any]
 
 
-def summarise(job: Job) -> Summary:
-    groups = (job.gates, job.engine, job.reading, job.downloading)
+def summarise(job: Job, judges: Judges) -> Summary:
+    groups = (job.gates, job.engine, job.reading, job.downloading, job.references.settings())
     return Summary(
         format_version=FORMAT_VERSION,
         counts=count_decisions(job.folder),
         inputs=[str(file) for file in job.inputs],
         settings={name: value for group in groups for name, value in msgspec.structs.asdict(group).items()},
-        engine=job.engine_name,
-        weights={
-            role: {"name": model.name, "sha256": model.sha256} for role, model in vars(job.models).items()
-        },
+        engine=judges.engine_name,
+        weights=judges.weights,
         versions={
             name: found.version
             for name in _LIBRARIES
@@ -73,34 +73,52 @@ def summarise(job: Job) -> Summary:
     )
 
 
-def read_decisions(folder: RunFolder, columns: list[str]) -> pa.Table:
-    return pa.concat_tables(open_shard(path, DECISIONS).read(columns) for path in folder.shards("decisions"))
+def read_decisions(folder: RunFolder, columns: list[str]) -> Iterator[pa.Table]:
+    """Shard by shard, since a run may have more rows than memory."""
+    for path in folder.shards("decisions"):
+        with open_shard(files.source(path), DECISIONS) as shard:
+            yield shard.read(columns)
 
 
 def count_decisions(folder: RunFolder) -> Counts:
-    decisions = read_decisions(folder, ["reason", "width", "image_sha256"])
-    reasons = Counter(
-        {found["values"]: found["counts"] for found in decisions["reason"].value_counts().to_pylist()}
-    )
-    hashes = decisions["image_sha256"].drop_null().value_counts()
-    repeated = hashes.filter(pc.greater_equal(hashes.field("counts"), REPEATS_WORTH_NOTING))
-    most_repeated = repeated.sort("descending", by="counts")[:20].to_pylist()
+    reasons: Counter[Any] = Counter()
+    images_read, prefixes = 0, [np.empty(0, "S16")]
+    for decisions in read_decisions(folder, ["reason", "width", "image_sha256"]):
+        reasons.update(decisions["reason"].to_pylist())
+        images_read += len(decisions) - decisions["width"].null_count
+        prefixes.append(np.array(decisions["image_sha256"].drop_null().to_pylist(), "S16"))
     return Counts(
-        rows=len(decisions),
+        rows=reasons.total(),
         kept=reasons.pop(None, 0),
         rejected=dict(reasons.most_common()),
-        images_read=len(decisions) - decisions["width"].null_count,
-        repeated_images={found["values"]: found["counts"] for found in most_repeated},
+        images_read=images_read,
+        repeated_images=_most_repeated(folder, np.concatenate(prefixes)),
     )
+
+
+def _most_repeated(folder: RunFolder, prefixes: np.ndarray) -> dict[str, int]:
+    """Counts the starts of the hashes, which take little memory, then looks up the commonest in full."""
+    prefixes, counts = np.unique(prefixes, return_counts=True)
+    repeated = np.flatnonzero(counts >= REPEATS_WORTH_NOTING)
+    commonest = repeated[np.argsort(-counts[repeated], kind="stable")[:20]]
+    wanted = {prefixes[place].decode(): int(counts[place]) for place in commonest}
+    hashes: dict[str, str] = {}
+    for decisions in read_decisions(folder, ["image_sha256"]):
+        if len(hashes) == len(wanted):
+            break
+        hashes |= {
+            whole[:16]: whole for whole in decisions[0].drop_null().to_pylist() if whole[:16] in wanted
+        }
+    return {hashes[prefix]: count for prefix, count in wanted.items()}
 
 
 def write_summary(folder: RunFolder, summary: Summary) -> None:
-    write_atomically(folder.summary, msgspec.json.format(msgspec.json.encode(summary)) + b"\n")
+    files.write(folder.summary, msgspec.json.format(msgspec.json.encode(summary)) + b"\n")
 
 
 def read_summary(folder: RunFolder) -> Summary:
     try:
-        summary = msgspec.json.decode(folder.summary.read_bytes(), type=Summary)
+        summary = msgspec.json.decode(files.read(folder.summary), type=Summary)
     except (OSError, msgspec.DecodeError) as error:
         raise GroundsetError(f"{folder.root} is not a finished run: {folder.summary.name}: {error}") from None
     if summary.format_version > FORMAT_VERSION:

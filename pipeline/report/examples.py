@@ -1,24 +1,22 @@
-"""Picks the rows that the report shows, and makes their thumbnails."""
+"""The rows that the report shows, with their thumbnails."""
 
+import functools
 import io
-from collections import Counter
-from collections.abc import Iterable
-from concurrent.futures import ThreadPoolExecutor
-from pathlib import Path
-from typing import Any
 
 import msgspec
 
 from groundset.errors import Rejection
-from groundset.files import write_atomically
-from groundset.filters.gate import Rule
-from groundset.images import decode_image, read_image_file
-from groundset.pipeline.rows import Row
+from groundset.images import decode_image
+from groundset.pipeline.job import Job
+from groundset.pipeline.report.choosing import EXPLICIT, Choice, choose
+from groundset.pipeline.report.thresholds import rules_in_order
+from groundset.pipeline.rows import Row, Unit
 from groundset.pipeline.run_folder import RunFolder
-from groundset.pipeline.selection import decide
-from groundset.pipeline.summary import Counts
+from groundset.pipeline.scoring.workers import Workers
+from groundset.pipeline.selection.keys import Group
+from groundset.pipeline.storage import files
+from groundset.pipeline.summary import read_decisions
 
-EXAMPLES_PER_OUTCOME = 12
 THUMBNAIL_SIDE = 260
 TEXT_LENGTH = 280
 
@@ -31,39 +29,41 @@ class Example(msgspec.Struct):
     text: str | None
     queries: list[str]
     thumbnail: bytes | None
+    near: str | None = None  # the score by which it is close to a threshold
 
 
-def choose_examples(rows: Iterable[Row], rules: list[Rule], counts: Counts) -> list[Example]:
-    """For each outcome, rows at even steps through the run: a crawl's first rows share one keyword."""
-    totals = {"kept": counts.kept, **counts.rejected}
-    seen: Counter[str] = Counter()
-    chosen = []
-    for row in rows:
-        decision = decide(row, rules)
-        outcome = decision["reason"] or "kept"
-        if seen[outcome] * EXAMPLES_PER_OUTCOME % totals[outcome] < EXAMPLES_PER_OUTCOME:
-            chosen.append((row, decision))
-        seen[outcome] += 1
-    with ThreadPoolExecutor(4) as threads:
-        return list(threads.map(lambda pair: _example(*pair), chosen))
+def make_examples(groups: list[Group], job: Job, workers: Workers) -> list[Example]:
+    rules = rules_in_order(job.gates)
+    columns = ["reason", "detail", "origin", *(rule.score for rule in rules)]
+    choices = choose(read_decisions(job.folder, columns), rules)
+
+    @functools.cache
+    def rows_of(unit: Unit) -> list[Row]:
+        return unit.scored_rows(job.folder)
+
+    def example(choice: Choice) -> Example:
+        unit, place = groups[choice.shard].unit_with(choice.place)
+        row = rows_of(unit)[place]
+        post = row.post if choice.outcome != EXPLICIT else None
+        return Example(
+            outcome=choice.outcome,
+            post_id=row.post_id,
+            origin=row.origin,
+            detail=choice.detail,
+            text=post.text[:TEXT_LENGTH] if post else None,
+            queries=[query.text for query in row.verdict.queries],
+            # An image that an early gate rejected has not been screened yet.
+            thumbnail=_thumbnail(row, job.folder) if post and workers.may_show(row) else None,
+            near=choice.near,
+        )
+
+    return files.in_parallel(example, choices, at_once=workers.count)
 
 
-def _example(row: Row, decision: dict[str, Any]) -> Example:
-    return Example(
-        outcome=decision["reason"] or "kept",
-        post_id=row.post_id,
-        origin=row.origin,
-        detail=decision.get("detail"),
-        text=row.post.text[:TEXT_LENGTH] if row.post else None,
-        queries=[query.text for query in row.queries or ()],
-        thumbnail=_thumbnail(Path(row.file)) if row.file and not row.failure else None,
-    )
-
-
-def _thumbnail(file: Path) -> bytes | None:
+def _thumbnail(row: Row, folder: RunFolder) -> bytes | None:
     try:
-        image = decode_image(read_image_file(file), enough=THUMBNAIL_SIDE)
-    except Rejection:  # a post without a query was never opened, and its image may be broken
+        image = decode_image(row.read_image(folder), enough=THUMBNAIL_SIDE)
+    except Rejection:  # the file has changed since it was judged
         return None
     image.thumbnail((THUMBNAIL_SIDE, THUMBNAIL_SIDE))
     image.info.clear()
@@ -74,9 +74,9 @@ def _thumbnail(file: Path) -> bytes | None:
 
 def write_examples(folder: RunFolder, examples: list[Example]) -> None:
     """Keeps them so that the report can be made again, after a removal, without the input."""
-    write_atomically(folder.work / "examples", msgspec.msgpack.encode(examples))
+    files.write(folder.work / "examples", msgspec.msgpack.encode(examples))
 
 
 def read_examples(folder: RunFolder) -> list[Example]:
-    path = folder.work / "examples"
-    return msgspec.msgpack.decode(path.read_bytes(), type=list[Example]) if path.exists() else []
+    stored = files.read_if_there(folder.work / "examples")
+    return msgspec.msgpack.decode(stored, type=list[Example]) if stored else []

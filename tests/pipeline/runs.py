@@ -9,11 +9,12 @@ import pyarrow.parquet as pq
 from groundset.cli.main import main
 
 BIN = Path(sys.executable).parent
-BEAM_RUN = [BIN / "beam", "run", Path(__file__).parents[2] / "pipeline" / "curate.py"]
+BEAM_RUN = [BIN / "beam", "run", Path(__file__).parents[2] / "pipeline" / "curate.py", "--preset=basic"]
 
 
 def curate(posts, output, *flags):
-    return main(["curate", str(posts), "--output", str(output), *map(str, flags)])
+    """With the basic preset, unless the flags name another."""
+    return main(["curate", str(posts), "--output", str(output), "--preset=basic", *map(str, flags)])
 
 
 def rows(run, kind):

@@ -29,6 +29,24 @@ def test_the_sample_meets_every_gate(sample_run):
     assert summary(sample_run)["weights"]["detector"]["sha256"].startswith("9b09cc8b")
 
 
+def test_the_default_rescues_the_cup_counts_the_motorcycle_once_and_ranks_queries(default_run):
+    found = reasons(default_run)
+    assert (found["coffee"], found["motorcycle"]) == (None, "few_objects")
+    bus = rows(default_run, "samples")[0]
+    assert bus["query_scores"] == sorted(bus["query_scores"], reverse=True)
+    assert (
+        len(bus["query_scores"]) == len(bus["queries"]) and bus["query_scores"][0] > bus["query_scores"][-1]
+    )
+
+
+def test_a_post_in_a_language_without_a_model_is_rejected_unseen(own_sample, tmp_path):
+    text = "Deux hommes attendent devant un grand autobus bleu, et personne ne sait quand il va partir."
+    posts = write_posts(own_sample, [{"id": "1", "text": text, "image": "gone.jpg"}])
+    assert curate(posts, tmp_path / "run", "--preset=default") == 0
+    (decision,) = rows(tmp_path / "run", "decisions")
+    assert decision["reason"] == "unsupported_language" and "is fr" in decision["detail"]
+
+
 def test_scores_stop_at_the_first_rejection(sample_run):
     columns = ("query_count", "topic_score", "object_count", "text_area")
     computed = {

@@ -1,8 +1,16 @@
-import numpy as np
+import shutil
+from unittest import mock
 
+import numpy as np
+import pyarrow as pa
+
+from groundset.filters.cascade import Cascade
 from groundset.filters.gate import Rule
-from groundset.pipeline.report.charts import histogram
-from tests.pipeline.runs import curate, read_posts, write_posts
+from groundset.pipeline.report.choosing import choose
+from groundset.pipeline.report.examples import read_examples
+from groundset.pipeline.report.thresholds import Threshold
+from groundset.pipeline.run_folder import RunFolder
+from tests.pipeline.runs import curate, read_posts, reasons, rows, write_posts
 
 MARKUP = '<script>document.title = "taken"</script><img src="x"> {{ 7 * 7 }}'
 
@@ -19,6 +27,12 @@ def test_the_report_stands_alone_in_a_browser(own_sample, tmp_path, browser):
         assert page.inner_text("h1") == "4 of 10 images kept"
         assert page.locator(".funnel td:nth-child(3)").all_inner_texts() == ["10", "9", "8", "7", "5", "4"]
         assert page.locator(".threshold").count() == 4
+        assert page.locator("#object_count .costs tr").all_inner_texts()[:3] == [
+            "--min-objects 2\trejects 2",
+            "0\tlets 2 go on",
+            "1\tlets 1 go on",
+        ]
+        assert page.locator("#object_count .nearest .failed img").count() == 2
         thumbnails = {
             name: page.locator(f"#{name} img").count() for name in ("kept", "few_objects", "bad_image")
         }
@@ -27,11 +41,46 @@ def test_the_report_stands_alone_in_a_browser(own_sample, tmp_path, browser):
         assert MARKUP in page.inner_text("#kept") and page.locator("script").count() == 0
 
 
-def test_a_histogram_counts_every_score_on_its_side_of_the_threshold():
-    chart = histogram(
-        Rule("text_heavy", "", "", 0.05, is_minimum=False), np.array([0, 0.049, 0.05, 0.051, 0.9])
-    )
-    filled = {
-        place: (bar.passed, bar.failed) for place, bar in enumerate(chart.bars) if bar.passed or bar.failed
+def test_flagged_images_are_never_shown_whatever_rejected_them(own_sample, tmp_path):
+    flagged = [post | {"sensitive": True} for post in read_posts(own_sample)]
+    assert curate(write_posts(own_sample, flagged), tmp_path / "run", "--preset=default") == 0
+    assert {"explicit", "few_objects", "no_query"} <= set(reasons(tmp_path / "run").values())
+    assert "<img" not in (tmp_path / "run" / "report.html").read_text()
+    assert rows(tmp_path / "run", "samples") == []
+
+
+def test_an_image_that_an_early_gate_rejected_is_screened_before_it_is_shown(sample, sample_run, tmp_path):
+    run = shutil.copytree(sample_run, tmp_path / "run")
+    assert {example.post_id for example in read_examples(RunFolder(run)) if example.thumbnail} >= {"cat"}
+    with mock.patch.object(Cascade, "is_explicit", lambda self, readings, image, sensitive: True):
+        assert curate(sample, run) == 0
+    assert "<img" not in (run / "report.html").read_text()
+
+
+def test_a_threshold_counts_what_it_costs_and_what_others_would():
+    threshold = Threshold(Rule("text_heavy", "text_area", "max_text_area", 0.05, is_minimum=False))
+    for scores, outcomes in (
+        ([0, 0.03, 0.05, np.nan], [None, None, None, "off_topic"]),
+        ([0.049, 0.051, 0.07, 0.9], ["duplicate", *["text_heavy"] * 3]),
+    ):
+        threshold.add(np.array(scores), np.array(outcomes, object))
+    bars = {
+        place: bar
+        for place, bar in enumerate(zip(threshold.passed, threshold.failed, strict=True))
+        if any(bar)
     }
-    assert filled == {0: (1, 0), 4: (1, 0), 5: (1, 1), 19: (0, 1)} and chart.threshold == 0.25
+    assert bars == {0: (1, 0), 3: (1, 0), 4: (1, 0), 5: (1, 1), 7: (0, 1), 19: (0, 1)}
+    others = {other.limit: other.images for other in threshold.alternatives}
+    assert threshold.rejected == 3 and others == {0.025: 2, 0.0375: 1, 0.0625: 1, 0.075: 2}
+
+
+def test_the_images_nearest_to_a_threshold_are_chosen_across_shards():
+    def shard(areas):
+        reasons = ["text_heavy" if area > 0.05 else None for area in areas]
+        origins = [f"posts:{area}" for area in areas]
+        return pa.table({"reason": reasons, "detail": reasons, "origin": origins, "text_area": areas})
+
+    rule = Rule("text_heavy", "text_area", "max_text_area", 0.05, is_minimum=False)
+    chosen = choose([shard([0.0, 0.04, 0.3, 0.06]), shard([0.01, 0.051, 0.02, 0.2, 0.9])], [rule])
+    nearest = [(choice.shard, choice.place) for choice in chosen if choice.near]
+    assert nearest == [(0, 1), (1, 2), (1, 0), (1, 1), (0, 3), (1, 3)]

@@ -1,28 +1,27 @@
 """The transform behind both `groundset curate` and `beam run pipeline/curate.py`."""
 
 import argparse
-import logging
-import sys
-from collections.abc import Mapping
+import dataclasses
+from collections.abc import Iterator, Mapping
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 from pathlib import Path
 from typing import Any
 
 import apache_beam as beam
-from apache_beam.options.pipeline_options import PipelineOptions, StandardOptions
-from apache_beam.runners.portability.fn_api_runner import FnApiRunner
-from filelock import BaseFileLock
+from apache_beam.options.pipeline_options import PipelineOptions
 
 from groundset.annotation.options import PushOptions
 from groundset.cli.curate_options import NAMES, add_curate_flags, gather_options, unknown_option
-from groundset.cli.messages import show_messages
+from groundset.cli.messages import exiting_on_errors, show_messages
 from groundset.cli.push import check_push, push_run
+from groundset.cli.runners import attach
 from groundset.errors import GroundsetError
 from groundset.options import build_options, flag
-from groundset.pipeline.graph import CurationGraph
 from groundset.pipeline.job import Job
-from groundset.pipeline.summary import Summary
+from groundset.pipeline.storage.files import is_url
+from groundset.pipeline.summary import read_summary
 
-_NOT_FAULTS = {"no_query", "repeated_post", "removed"}
+_NOT_FAULTS = {"no_query", "unsupported_language", "repeated_post", "removed"}
 
 
 class CurateOptions(PipelineOptions):
@@ -34,54 +33,44 @@ class CurateOptions(PipelineOptions):
 
 
 class Curate(beam.PTransform):
-    """Curates with the given flags, or else with those in the pipeline's options."""
+    """Curates with the given flags, or else with those in the pipeline's options.
 
-    def __init__(self, flags: Mapping[str, Any] | None = None) -> None:
+    `changes` replace fields of the `Job`, which is how tests and benchmarks give it other judges.
+    """
+
+    def __init__(self, flags: Mapping[str, Any] | None = None, **changes: Any) -> None:
         super().__init__()
         self._flags = flags
+        self._changes = changes
 
     def expand(self, start: beam.pvalue.PBegin) -> beam.PCollection:
-        pipeline = start.pipeline
-        if pipeline.options.view_as(StandardOptions).runner is None:
-            pipeline.runner = FnApiRunner()  # Beam's default would download Prism, and run in another process
-        try:
-            flags = self._flags or _flags_of(pipeline.options)
+        with self._reporting():
+            flags = self._flags or _flags_of(start.pipeline.options)
             values = gather_options(flags)
             push = build_options(PushOptions, values) if flags.get("push") else None
+            if push and is_url(flags["output"]):
+                raise GroundsetError("--push needs the run on this machine. Copy it here, then push it.")
             if push:
                 check_push(push)
-            job = Job.prepare(flags["input"], Path(flags["output"]), values)
-            _locks.append(job.folder.lock())
-        except GroundsetError as error:
-            if self._flags:
-                raise
-            sys.exit(f"groundset: {error}")  # Beam would bury the message in a traceback
-        return start | CurationGraph(job) | "Finish" >> beam.Map(_finish, job, push)
+            job = dataclasses.replace(Job.prepare(flags["input"], flags["output"], values), **self._changes)
+
+            @contextmanager
+            def around(waits: bool) -> Iterator[None]:
+                with self._reporting():
+                    yield
+                    if waits:
+                        _finish(job, push)
+
+            return start | attach(start.pipeline, job, around)
+
+    def _reporting(self) -> AbstractContextManager[None]:
+        """Under `beam run`, a message would be buried in a traceback."""
+        return nullcontext() if self._flags else exiting_on_errors()
 
 
-_locks: list[
-    BaseFileLock
-] = []  # `beam run` has no step after the pipeline, so it holds its lock until it exits
-
-
-def run_locally(flags: Mapping[str, Any]) -> None:
-    # The runner logs each error with a traceback before it raises it, and we report it ourselves.
-    logging.getLogger("apache_beam").setLevel(logging.CRITICAL)
-    try:
-        with beam.Pipeline(options=PipelineOptions([])) as pipeline:
-            pipeline | Curate(flags)
-    except Exception as error:
-        raise _before_beam_rewrapped(error) from None
-    finally:
-        while _locks:
-            _locks.pop().release()
-
-
-def _before_beam_rewrapped(error: BaseException) -> BaseException:
-    """Beam raises a copy that names the step, and turns Ctrl-C into a RuntimeError."""
-    while " [while running " in str(error) and error.__context__:
-        error = error.__context__
-    return error
+def run_locally(flags: Mapping[str, Any], **changes: Any) -> None:
+    with beam.Pipeline(options=PipelineOptions([])) as pipeline:
+        pipeline | Curate(flags, **changes)
 
 
 def _flags_of(options: PipelineOptions) -> dict[str, Any]:
@@ -102,15 +91,14 @@ def _catch_strays(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("stray", nargs="*")
 
 
-def _finish(summary: Summary, job: Job, push: PushOptions | None) -> None:
-    counts = summary.counts
+def _finish(job: Job, push: PushOptions | None) -> None:
+    counts = read_summary(job.folder).counts
     reasons = ", ".join(f"{count:,} {reason}" for reason, count in counts.rejected.items())
-    judged = counts.images_read - counts.rejected.get("scoring_failed", 0)
-    if judged <= 0 and not counts.rejected.keys() <= _NOT_FAULTS:
+    if not counts.images_read and not counts.rejected.keys() <= _NOT_FAULTS:
         raise GroundsetError(f"No image could be judged: {reasons}. {job.folder.report} shows the causes.")
     print(f"Kept {counts.kept:,} of {counts.rows:,} images." + (f" Rejected: {reasons}." if reasons else ""))
     if "download_failed" in counts.rejected:
         print("Run the same command again to retry the downloads that may pass.")
     print(f"Report: {job.folder.report}")
     if push:
-        push_run(job.folder.root, push)
+        push_run(Path(str(job.folder.root)), push)

@@ -12,6 +12,7 @@ from groundset.errors import GroundsetError
 from groundset.filters.options import MODEL_SETS, PRESETS, EngineOptions, GateOptions, ModelOptions
 from groundset.options import Options, add_flags, build_options
 from groundset.pipeline.downloading.options import DownloadOptions
+from groundset.pipeline.selection.options import ReferenceOptions
 from groundset.pipeline.sources.options import ReadOptions
 
 GROUPS: dict[str, type[Options]] = {
@@ -20,6 +21,7 @@ GROUPS: dict[str, type[Options]] = {
     "engine": EngineOptions,
     "reading": ReadOptions,
     "downloading": DownloadOptions,
+    "copies of other images": ReferenceOptions,
     "with --push": PushOptions,
 }
 NAMES = [name for group in GROUPS.values() for name in group.__struct_fields__]

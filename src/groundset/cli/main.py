@@ -6,11 +6,9 @@ libraries inside `run`, so that `--help` is instant.
 
 import argparse
 import importlib
-import sys
 from collections.abc import Sequence
 
-from groundset.cli.messages import show_messages
-from groundset.errors import GroundsetError
+from groundset.cli.messages import EXPLAINED, explain, show_messages
 
 COMMANDS = [
     "demo",
@@ -51,10 +49,6 @@ def main(argv: Sequence[str] | None = None) -> int:
     show_messages()
     try:
         arguments.run_command(arguments)
-    except (GroundsetError, OSError) as error:
-        print(f"groundset: {error}", file=sys.stderr)
-        return 1
-    except KeyboardInterrupt:
-        print("groundset: interrupted. Run the same command again to go on.", file=sys.stderr)
-        return 130
+    except EXPLAINED as error:
+        return explain(error)
     return 0

@@ -1,7 +1,13 @@
-"""Shows the library's progress messages and warnings on standard error."""
+"""Shows the library's progress messages, warnings and errors on standard error."""
 
 import logging
 import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+from groundset.errors import GroundsetError
+
+EXPLAINED = (GroundsetError, OSError, KeyboardInterrupt)
 
 
 class _ToCurrentStderr(logging.Handler):
@@ -15,6 +21,23 @@ def show_messages() -> None:
     log.setLevel(logging.INFO)
     log.propagate = False
     logging.getLogger().addFilter(_is_of_use)
+
+
+def explain(error: BaseException) -> int:
+    """Says why a command ended early, and gives its exit status."""
+    if isinstance(error, KeyboardInterrupt):
+        print("groundset: interrupted. Run the same command again to go on.", file=sys.stderr)
+        return 130
+    print(f"groundset: {error}", file=sys.stderr)
+    return 1
+
+
+@contextmanager
+def exiting_on_errors() -> Iterator[None]:
+    try:
+        yield
+    except EXPLAINED as error:
+        sys.exit(explain(error))
 
 
 def _is_of_use(record: logging.LogRecord) -> bool:

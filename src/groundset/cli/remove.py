@@ -10,7 +10,7 @@ from groundset.removals import read_post_ids
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("run", type=Path, metavar="RUN", help="the output folder of `groundset curate`")
+    parser.add_argument("run", metavar="RUN", help="the output folder of `groundset curate`")
     parser.add_argument(
         "--posts", type=Path, metavar="FILE", help="a text file with one post id on each line"
     )
@@ -24,14 +24,19 @@ def run(arguments: argparse.Namespace) -> None:
     from groundset.annotation.removal import remove_from_disk
     from groundset.annotation.runs import Run
     from groundset.pipeline.removal import remove_posts
+    from groundset.pipeline.storage.files import is_url
 
     options = build_options(StudioOptions, vars(arguments))
     post_ids = set(arguments.post) | (read_post_ids(arguments.posts) if arguments.posts else set())
     if not post_ids:
         raise GroundsetError("Name the posts to remove, with --posts FILE or --post ID.")
-    unknown = sorted(Run(arguments.run).never_seen(post_ids))
-    removed = remove_from_disk(arguments.run, post_ids)
-    samples = remove_posts(arguments.run, post_ids)
+    if is_url(arguments.run):  # only a copy on a disk can have been pushed
+        print(f"Removed {remove_posts(arguments.run, post_ids):,} samples. Remove them from any copies too.")
+        return
+    path = Path(arguments.run)
+    unknown = sorted(Run(path).never_seen(post_ids))
+    removed = remove_from_disk(path, post_ids)
+    samples = remove_posts(path, post_ids)
     print(f"Removed {samples:,} samples, {removed.samples:,} annotated ones and {removed.images:,} images.")
     for folder in removed.exports:
         print(f"Rewrote the export in {folder}.")
@@ -39,7 +44,7 @@ def run(arguments: argparse.Namespace) -> None:
         print(f"The dataset {folder} is no longer there. If it was moved, pull into it and remove again.")
     if unknown:
         print(f"{len(unknown):,} of the {len(post_ids):,} ids are not in this run, such as {unknown[0]!r}.")
-    _remove_tasks(arguments.run, options)
+    _remove_tasks(path, options)
 
 
 def _remove_tasks(run: Path, options: StudioOptions) -> None:

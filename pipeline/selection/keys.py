@@ -1,0 +1,84 @@
+"""The little of each row that is needed to compare it with all the others, in a file for each shard."""
+
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import pyarrow as pa
+import pyarrow.parquet as pq
+
+from groundset.filters.duplicates.signature import SIGNATURE_BYTES
+from groundset.pipeline.digests import digest
+from groundset.pipeline.rows import Row, Unit
+from groundset.pipeline.run_folder import RunFolder
+from groundset.pipeline.selection.decisions import sample_id
+from groundset.pipeline.storage import files
+from groundset.pipeline.storage.files import AnyPath
+
+KEY_BYTES = 16
+_SCHEMA = pa.schema(
+    [
+        ("origin", pa.string()),
+        ("post_key", pa.binary(KEY_BYTES)),  # null if the row was ruled out when it was read
+        ("signature", pa.binary(SIGNATURE_BYTES)),  # this and the rest are null unless it passed every gate
+        ("sample_id", pa.string()),
+        ("pixels", pa.int64()),
+        ("created_at", pa.string()),
+    ]
+)
+
+
+@dataclass(frozen=True)
+class Group:
+    """The scored units of one shard."""
+
+    number: int
+    units: tuple[Unit, ...]
+
+    @cached_property
+    def key(self) -> str:
+        return digest([(unit.key, unit.folder_label, unit.outcome) for unit in self.units]).hex()[:32]
+
+    @property
+    def size(self) -> int:
+        return sum(unit.size for unit in self.units)
+
+    def unit_with(self, place: int) -> tuple[Unit, int]:
+        """The unit that holds one of the group's rows, and the row's place in it."""
+        for unit in self.units:
+            if place < unit.size:
+                break
+            place -= unit.size
+        return unit, place
+
+    def rows_by_unit(self, folder: RunFolder) -> Iterator[list[Row]]:
+        return (unit.scored_rows(folder) for unit in self.units)
+
+    def keys_file(self, folder: RunFolder) -> AnyPath:
+        return folder.work / "keys" / self.key
+
+    def keys(self, folder: RunFolder, *columns: str) -> pa.Table:
+        with pq.ParquetFile(files.source(self.keys_file(folder))) as file:
+            return file.read(list(columns), use_threads=False)
+
+
+def gather_keys(number: int, units: Iterable[Unit], folder: RunFolder) -> Group:
+    group = Group(number, tuple(sorted(set(units), key=lambda unit: unit.place)))
+    if not files.is_file(group.keys_file(folder)):
+        keys = [_keys(row) for rows in group.rows_by_unit(folder) for row in rows]
+        with files.writing(group.keys_file(folder)) as scratch:
+            pq.write_table(pa.Table.from_pylist(keys, _SCHEMA), scratch, use_dictionary=False)
+    return group
+
+
+def _keys(row: Row) -> dict[str, Any]:
+    keys: dict[str, Any] = {"origin": row.origin}
+    if row.post and row.image:
+        where = row.image.path or row.image.url
+        keys["post_key"] = digest(row.post_id, row.post.text, row.image_index, where)[:KEY_BYTES]
+    if row.post and row.verdict.signature:
+        keys["signature"], keys["sample_id"] = row.verdict.signature, sample_id(row)
+        keys["pixels"] = row.verdict.scores["width"] * row.verdict.scores["height"]
+        keys["created_at"] = row.post.created_at
+    return keys

@@ -5,7 +5,7 @@ import importlib
 import json
 from pathlib import Path
 
-NAMES = ["curation", "queries", "ingest", "push", "grounding"]
+NAMES = ["curation", "queries", "ingest", "push", "grounding", "quality", "scale", "dialogue", "attention"]
 
 parser = argparse.ArgumentParser(prog="python -m benchmarks", description=__doc__)
 parser.add_argument("name", choices=NAMES)

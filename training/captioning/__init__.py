@@ -1,0 +1,1 @@
+"""Show-Attend-Tell on frozen image features, with or without supervised attention."""

@@ -1,0 +1,63 @@
+"""A trained captioner's folder: `captioner.json` and `model.safetensors`."""
+
+from pathlib import Path
+from typing import Literal
+
+import msgspec
+from safetensors import SafetensorError, safe_open
+from safetensors.torch import load_file, save_file
+
+from groundset.errors import GroundsetError
+from groundset.files import atomic_path, write_atomically
+from groundset.training.captioning.model import ShowAttendTell
+from groundset.training.captioning.options import CaptionerOptions
+from groundset.training.loop.state import stored_weights
+
+CARD_FILE = "captioner.json"
+WEIGHTS_FILE = "model.safetensors"
+BEST_FILE = "training-best.safetensors"
+
+
+class Card(msgspec.Struct, frozen=True):
+    version: Literal[1]
+    model: CaptionerOptions
+    encoder_sha256: str
+    feature_width: int
+    words: list[str]
+
+    def build(self) -> ShowAttendTell:
+        return ShowAttendTell(self.model, self.feature_width, len(self.words))
+
+
+def keep_if_best(folder: Path, model: ShowAttendTell, score: float, step: int) -> None:
+    """The score is stored with the weights, so a resumed run still knows its best."""
+    path = folder / BEST_FILE
+    if path.exists():
+        try:
+            with safe_open(path, "pt") as best:
+                if float(best.metadata()["val_bleu4"]) > score:
+                    return
+        except SafetensorError as error:
+            raise GroundsetError(f"{path} is damaged ({error}). Delete it to go on without it.") from None
+    with atomic_path(path) as scratch:
+        save_file(stored_weights(model), scratch, {"val_bleu4": repr(score), "step": str(step)})
+
+
+def save_checkpoint(folder: Path, card: Card) -> None:
+    """Publishes the best weights. The card comes last, so a folder that has one is whole."""
+    write_atomically(folder / WEIGHTS_FILE, (folder / BEST_FILE).read_bytes())
+    write_atomically(folder / CARD_FILE, msgspec.json.encode(card))
+
+
+def load_checkpoint(folder: Path) -> tuple[Card, ShowAttendTell]:
+    path = folder / CARD_FILE
+    if not path.is_file():
+        raise GroundsetError(f"{folder} is not a finished run of `train-captioner`: it has no {CARD_FILE}.")
+    try:
+        card = msgspec.json.decode(path.read_bytes(), type=Card)
+        model = card.build()
+        path = folder / WEIGHTS_FILE
+        model.load_state_dict(load_file(path))
+    except (msgspec.DecodeError, OSError, SafetensorError, RuntimeError) as error:
+        raise GroundsetError(f"{path} is damaged or from a later release: {error!s:.300}") from None
+    return card, model.eval()

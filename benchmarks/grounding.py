@@ -27,12 +27,12 @@ from groundset.training.grounding.options import (
     OWL_VIT,
     ZERO_SHOT,
     EvaluationOptions,
+    GrounderLoopOptions,
     ModelOptions,
     RecipeOptions,
 )
 from groundset.training.grounding.owl import MAX_TOKENS, load_owl
 from groundset.training.grounding.train import train_grounder
-from groundset.training.loop.options import LoopOptions
 
 STOCK_SIDE = 768
 TIMED_IMAGES = 12
@@ -79,7 +79,7 @@ def measure(data: Path) -> dict[str, object]:
 
 
 def checkpoint_folder() -> Path:
-    recipe = repr((FORMAT_VERSION, ModelOptions(), RecipeOptions(), LoopOptions()))
+    recipe = repr((FORMAT_VERSION, ModelOptions(), RecipeOptions(), GrounderLoopOptions()))
     name = f"grounder-{hashlib.sha256(recipe.encode()).hexdigest()[:12]}"
     return platformdirs.user_cache_path("groundset") / "benchmarks" / name
 
@@ -87,7 +87,9 @@ def checkpoint_folder() -> Path:
 def _trained(samples: Sequence[AnnotatedSample]) -> Path:
     folder = checkpoint_folder()
     if not (folder / CARD_FILE).exists():
-        train_grounder(samples, folder, ModelOptions(), RecipeOptions(), LoopOptions(), EngineOptions())
+        train_grounder(
+            samples, folder, ModelOptions(), RecipeOptions(), GrounderLoopOptions(), EngineOptions()
+        )
     return folder
 
 

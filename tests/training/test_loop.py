@@ -20,7 +20,7 @@ class Regression(torch.nn.Module):
     def __init__(self, dropout, steps_to_live):
         super().__init__()
         self.layers = torch.nn.Sequential(
-            torch.nn.Linear(1, 8), torch.nn.Dropout(dropout), torch.nn.Linear(8, 1)
+            torch.nn.Linear(1, 32), torch.nn.Dropout(dropout), torch.nn.Linear(32, 32), torch.nn.Linear(32, 1)
         )
         self.steps_to_live = steps_to_live
 
@@ -32,24 +32,25 @@ class Regression(torch.nn.Module):
         return {"error": (self.layers(inputs) - (2 * inputs - 1)).square().mean()}
 
 
-def trained(output, dropout=0.0, steps_to_live=-1, identity="", **options):
+def trained(output, dropout=0.0, steps_to_live=-1, identity="", muon=False, **options):
     torch.manual_seed(0)
     module = Regression(dropout, steps_to_live)
-    options = LoopOptions(**{"epochs": 12, "batch_size": 4, "learning_rate": 0.05, "save_every": 7} | options)
-    fit(module, range(30), options, start_accelerator("cpu"), output, identity)
+    options = LoopOptions(**{"epochs": 12, "batch_size": 4, "learning_rate": 0.02, "save_every": 7} | options)
+    fit(module, range(30), options, start_accelerator("cpu"), output, identity, muon=muon)
     return module
 
 
-def test_it_learns(tmp_path):
-    assert trained(tmp_path)([0, 15, 30])["error"] < 1e-3
+@pytest.mark.parametrize("muon", [False, True])
+def test_it_learns(tmp_path, muon):
+    assert trained(tmp_path, muon=muon)([0, 15, 30])["error"] < 1e-3
 
 
-@pytest.mark.parametrize("steps", [3, 7, 40, 89])
-def test_an_interrupted_run_ends_with_the_same_weights_and_log(tmp_path, steps):
-    whole = trained(tmp_path / "whole", 0.3)
+@pytest.mark.parametrize(("steps", "muon"), [(3, False), (7, True), (40, True), (89, False)])
+def test_an_interrupted_run_ends_with_the_same_weights_and_log(tmp_path, steps, muon):
+    whole = trained(tmp_path / "whole", 0.3, muon=muon)
     with pytest.raises(KeyboardInterrupt):
-        trained(tmp_path / "cut", 0.3, steps)
-    resumed = trained(tmp_path / "cut", 0.3, steps_to_live=90 - steps // 7 * 7)
+        trained(tmp_path / "cut", 0.3, steps, muon=muon)
+    resumed = trained(tmp_path / "cut", 0.3, steps_to_live=90 - steps // 7 * 7, muon=muon)
     torch.testing.assert_close(resumed.state_dict(), whole.state_dict(), rtol=0, atol=0)
     logs = (
         EventAccumulator(str(tmp_path / run / "logs")).Reload().Scalars("loss/error")

@@ -62,15 +62,31 @@ def possible_shares(image: Image.Image, box: Box) -> dict[str, float]:
     return _shares(image, box, _PERHAPS)
 
 
+def colour_names(hsv: NDArray[np.uint8]) -> NDArray[np.float32]:
+    """For each pixel and colour: 1 if it surely has that name, a half if it might, and otherwise 0."""
+    hue, saturation, value = np.moveaxis(hsv, -1, 0)
+    surely, perhaps = (_matching(hue, saturation, value, tables) for tables in (_SURELY, _PERHAPS))
+    return np.add(surely, perhaps, dtype=np.float32) / 2
+
+
 def is_monochrome(image: Image.Image) -> bool:
     """A black-and-white photo does not say what colour anything was."""
     return bool(np.quantile(_pixels(image, (0, 0, *image.size))[1], 0.95) < 25)
 
 
+def brightness(image: Image.Image, box: Box) -> float:
+    return float(_pixels(image, box)[2].mean() / 255)
+
+
 def _shares(image: Image.Image, box: Box, tables: NDArray[np.bool_]) -> dict[str, float]:
     hue, saturation, value = _pixels(image, box)
-    matching = tables[0][hue] & tables[1][saturation] & tables[2][value]
-    return dict(zip(COLOURS, matching.mean(axis=0).tolist(), strict=True))
+    return dict(zip(COLOURS, _matching(hue, saturation, value, tables).mean(axis=0).tolist(), strict=True))
+
+
+def _matching(
+    hue: np.ndarray, saturation: np.ndarray, value: np.ndarray, tables: NDArray[np.bool_]
+) -> NDArray[np.bool_]:
+    return tables[0].take(hue, 0) & tables[1].take(saturation, 0) & tables[2].take(value, 0)
 
 
 def _pixels(image: Image.Image, box: Box) -> NDArray[np.uint8]:

@@ -25,8 +25,8 @@ _MOST_INSTANCES = max(_NUMBERS)  # COCO stops boxing them one by one where there
 _SMALLEST = 0.01  # of the image
 _APART = 0.15  # of the image's side, between centres
 _SIZE_RATIO = 2
-_SURFACES = ("bed", "couch", "dining table")
-_COLOURED_BY_CONTENT = ("bowl", "cell phone", "dining table", "laptop", "orange", "tv")
+SURFACES = ("bed", "couch", "dining table")
+COLOURED_BY_CONTENT = ("bowl", "cell phone", "dining table", "laptop", "orange", "tv")
 
 
 def with_generated_expressions(samples: Sequence[AnnotatedSample], seed: int = 0) -> list[AnnotatedSample]:
@@ -122,11 +122,11 @@ def _by_size(boxes: list[Box]) -> Iterator[_Description]:
 def _by_colour(
     boxes: list[Box], category: str, image: Image.Image, instances: Sequence[Detection]
 ) -> Iterator[_Description]:
-    if category in _COLOURED_BY_CONTENT:
+    if category in COLOURED_BY_CONTENT:
         return
-    possible = [possible_shares(image, _middle(box)) for box in boxes]
+    possible = [possible_shares(image, middle(box)) for box in boxes]
     for box in boxes:
-        colour, share = max(sure_shares(image, _middle(box)).items(), key=itemgetter(1))
+        colour, share = max(sure_shares(image, middle(box)).items(), key=itemgetter(1))
         if (
             share < 0.5
             or sum(shares[colour] > 0.2 for shares in possible) != 1
@@ -141,16 +141,16 @@ def _by_colour(
 
 def _is_covered(box: Box, instances: Sequence[Detection]) -> bool:
     """Whether the colour in its middle could be another object's."""
-    middle = _middle(box)
-    others = (found.box for found in instances if found.box != box and found.label not in _SURFACES)
-    return any(_overlap(middle, other) > 0.25 * area(middle) for other in others)
+    centre = middle(box)
+    others = (found.box for found in instances if found.box != box and found.label not in SURFACES)
+    return any(overlap(centre, other) > 0.25 * area(centre) for other in others)
 
 
-def _overlap(box: Box, other: Box) -> float:
+def overlap(box: Box, other: Box) -> float:
     return area((max(box[0], other[0]), max(box[1], other[1]), min(box[2], other[2]), min(box[3], other[3])))
 
 
-def _middle(box: Box) -> Box:
+def middle(box: Box) -> Box:
     """The part of a box least likely to be background, a little above the centre, where a shirt is."""
     width, height = box[2] - box[0], box[3] - box[1]
     return box[0] + 0.25 * width, box[1] + 0.25 * height, box[2] - 0.25 * width, box[3] - 0.35 * height

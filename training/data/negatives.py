@@ -22,9 +22,12 @@ _TRIES = 20
 
 
 def mix(
-    samples: Sequence[AnnotatedSample], kind: NegativeKind = "checked", seed: int = 0
+    samples: Sequence[AnnotatedSample],
+    kind: NegativeKind = "checked",
+    seed: int = 0,
+    per_positive: float = 0.5,
 ) -> list[AnnotatedSample]:
-    """The samples in their order, with one absent query for every two others in each source and split.
+    """The samples in their order, with `per_positive` absent queries for each other, by source and split.
 
     Absent queries that are already there count, so mixing twice adds nothing.
     """
@@ -39,7 +42,9 @@ def mix(
     added = defaultdict(list)
     for (source, split), group in groups.items():
         positives = sum(len(scene.positives) for scene in group)
-        wanted = positives // 2 - (sum(len(scene.sample.queries) for scene in group) - positives)
+        wanted = int(positives * per_positive) - (
+            sum(len(scene.sample.queries) for scene in group) - positives
+        )
         if wanted <= 0:
             continue
         if kind != "random":

@@ -43,7 +43,7 @@ def rank(
     rankings = []
     for start in range(0, len(phrases), _PHRASES_AT_ONCE):
         batch = phrases[start : start + _PHRASES_AT_ONCE]
-        scores = (tensor.float().cpu() for tensor in model([seen], [batch]))
+        scores = (tensor.float().cpu() for tensor in model([seen], [batch])[:3])
         for phrase, boxes, logits, absent in zip(batch, *scores, strict=True):
             order = nms(boxes, logits, _SAME_THING)
             order = order[box_area(boxes[order]) > 0][:CANDIDATES]

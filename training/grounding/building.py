@@ -10,6 +10,7 @@ from groundset.errors import GroundsetError
 from groundset.filters.engine.choice import choose_engine, resolve_device
 from groundset.filters.options import EngineOptions
 from groundset.store.catalog import Weights, locate
+from groundset.training.grounding.checkpoint import FORMAT_VERSION
 from groundset.training.grounding.detectors import grounding_dino
 from groundset.training.grounding.detectors.owl_vit import OwlDetector
 from groundset.training.grounding.model import GroundingModel
@@ -17,6 +18,7 @@ from groundset.training.grounding.options import ModelOptions
 from groundset.training.grounding.owl import OWL_FILES
 from groundset.training.grounding.regions.guided import GuidedModel
 from groundset.training.grounding.regions.mask_rcnn import MaskRcnnProposer
+from groundset.training.grounding.regions.matching import MatchingModel
 from groundset.training.grounding.regions.owl_proposals import OwlProposer
 from groundset.training.grounding.regions.published import BERT_FILES, PublishedModel
 
@@ -25,7 +27,10 @@ def locate_detector(name: str) -> Weights:
     return locate(name, hub_files=OWL_FILES if "owl" in name.lower() else BERT_FILES)
 
 
-def build_model(options: ModelOptions, detector: Weights, running: EngineOptions) -> GroundingModel:
+def build_model(
+    options: ModelOptions, detector: Weights, running: EngineOptions, version: int = FORMAT_VERSION
+) -> GroundingModel:
+    """`version` is the format of the checkpoint whose weights the model is to take."""
     kind, side = _kind(detector), options.image_side
     if options.model == "detector":
         if kind == "owlvit":
@@ -40,7 +45,8 @@ def build_model(options: ModelOptions, detector: Weights, running: EngineOptions
     if options.text_model is None:
         if kind != "owlvit":
             raise GroundsetError("Mask R-CNN reads no text. Name a BERT with --text-model.")
-        return GuidedModel(detector, side, running, options.width, options.depth)
+        default = GuidedModel if version == 1 else MatchingModel
+        return default(detector, side, running, options.width, options.depth)
     engine = choose_engine(running)
     propose: Callable[[Image.Image], np.ndarray] = (
         OwlProposer(detector, side, engine)

@@ -16,7 +16,7 @@ from groundset.training.grounding.model import GroundingModel
 from groundset.training.grounding.options import ModelOptions
 from groundset.training.loop.state import stored_weights
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2  # in format 1, the default model was `GuidedModel`
 CARD_FILE = "grounder.json"
 WEIGHTS_FILE = "model.safetensors"
 
@@ -50,8 +50,10 @@ def read_card(folder: Path) -> Card:
         raise GroundsetError(f"{folder} is not a finished run of `train-grounder`: it has no {CARD_FILE}.")
     try:
         version = msgspec.json.decode(path.read_bytes(), type=_Versioned).version
-        if version != FORMAT_VERSION:
-            raise GroundsetError(f"{path} has format {version}, and this release reads {FORMAT_VERSION}.")
+        if not 1 <= version <= FORMAT_VERSION:
+            raise GroundsetError(
+                f"{path} has format {version}, and this release reads up to {FORMAT_VERSION}."
+            )
         return msgspec.json.decode(path.read_bytes(), type=Card)
     except msgspec.DecodeError as error:
         raise GroundsetError(f"{path} is damaged: {error}") from None

@@ -1,25 +1,22 @@
 """From datasets to what the loop steps through, and to the images set aside for calibration."""
 
 import hashlib
+import math
 import random
-import re
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
-from itertools import pairwise
 from typing import Literal
 
 from msgspec.structs import replace
 
-from groundset.annotated import AnnotatedQuery, AnnotatedSample
+from groundset.annotated import AnnotatedSample
 from groundset.errors import GroundsetError
 from groundset.training.data.negatives import mix
 from groundset.training.data.options import NegativeKind
 from groundset.training.data.pictures import image_key
 
 _DRAWS = 6
-_LINK = re.compile(
-    r" (?:(?:is |dressed )?(?:in|with|wearing|holding|carrying|riding)|on|(?:\w+ing) (?:in|on)) "
-)
+_MOST_REPEATS = 3
 
 
 def set_aside(
@@ -50,47 +47,54 @@ def with_many_negatives(
     samples: Sequence[AnnotatedSample], kind: NegativeKind | Literal["none"], seed: int
 ) -> list[AnnotatedSample]:
     """Draws them several times, as a threshold rests on the few that score highest."""
-    draws = [with_negatives(samples, kind, seed + draw) for draw in range(_DRAWS)]
+    return merged([sample for draw in range(_DRAWS) for sample in with_negatives(samples, kind, seed + draw)])
+
+
+def merged(copies: Sequence[AnnotatedSample]) -> list[AnnotatedSample]:
+    """One of each sample, with the distinct queries of all its copies."""
+    groups = defaultdict(list)
+    for copy in copies:
+        groups[copy.source, copy.sample_id, image_key(copy)].append(copy)
     return [
-        replace(copies[0], queries=tuple(dict.fromkeys(query for copy in copies for query in copy.queries)))
-        for copies in zip(*draws, strict=True)
+        replace(group[0], queries=tuple(dict.fromkeys(query for copy in group for query in copy.queries)))
+        for group in groups.values()
     ]
 
 
-def with_joined_phrases(sample: AnnotatedSample) -> AnnotatedSample:
-    """Where a caption has "[a man] in [a red shirt]", the whole of that also refers to the man."""
-    spans = sorted(
-        (query.start, query.end, query.boxes)
-        for query in sample.queries
-        if query.boxes and query.start is not None and query.end is not None
-    )
-    joined = [
-        AnnotatedQuery(text=sample.text[start:end], boxes=boxes, absent=False, origin="generated")
-        for (start, gap_start, boxes), (gap_end, end, _) in pairwise(spans)
-        if sample.text and _LINK.fullmatch(sample.text[gap_start:gap_end])
-    ]
-    return replace(sample, queries=(*sample.queries, *joined))
+def repeats_of(samples: Sequence[AnnotatedSample]) -> dict[str, int]:
+    """How often an epoch asks each source's own queries, lest larger sources or generated ones drown them."""
+    sizes: Counter[str] = Counter()
+    own: Counter[str] = Counter()
+    for sample in samples:
+        sizes[sample.source] += len(sample.queries)
+        own[sample.source] += sum(query.origin != "generated" for query in sample.queries)
+    largest = max(sizes.values(), default=0)
+    return {
+        source: min(max(int((largest / max(own[source], 1)) ** 0.5), 1), _MOST_REPEATS) for source in sizes
+    }
 
 
 def examples_of(
     samples: Sequence[AnnotatedSample], queries_each: int, seed: int, *, balance: bool
 ) -> list[AnnotatedSample]:
-    """Pieces of the samples with a few queries each. `balance` repeats those of the smaller sources."""
-    sizes: Counter[str] = Counter()
-    for sample in samples:
-        sizes[sample.source] += len(sample.queries)
-    chance = random.Random(seed)
+    """Pieces of the samples with a few queries each. `balance` repeats some: see `repeats_of`."""
+    repeats, chance = repeats_of(samples), random.Random(seed)
     return [
         piece
         for sample in samples
-        if sample.queries
-        for _ in range(min(round((max(sizes.values()) / sizes[sample.source]) ** 0.5), 3) if balance else 1)
-        for piece in _pieces(sample, queries_each, chance)
+        for piece in _pieces(sample, queries_each, repeats[sample.source] if balance else 1, chance)
     ]
 
 
-def _pieces(sample: AnnotatedSample, size: int, chance: random.Random) -> Iterator[AnnotatedSample]:
-    distinct = list({(query.text.lower(), query.boxes): query for query in sample.queries}.values())
+def _pieces(
+    sample: AnnotatedSample, size: int, repeats: int, chance: random.Random
+) -> Iterator[AnnotatedSample]:
+    distinct = list({(query.text.lower(), query.boxes): query for query in reversed(sample.queries)}.values())
     chance.shuffle(distinct)
-    for start in range(0, len(distinct), size):
-        yield replace(sample, queries=tuple(distinct[start : start + size]))
+    own = [query for query in distinct if query.origin != "generated"]
+    generated = [query for query in distinct if query.origin == "generated"]
+    for repeat in range(repeats):
+        queries = own + generated[repeat::repeats]
+        count = math.ceil(len(queries) / size)
+        for piece in range(count):
+            yield replace(sample, queries=tuple(queries[piece::count]))

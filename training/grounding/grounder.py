@@ -62,7 +62,7 @@ class Grounder:
             detector = locate_detector(card.model.detector)
             if detector.sha256 != card.detector_sha256:
                 raise GroundsetError(f"{detector.path} has changed since {path} was trained on it.")
-            model = build_model(card.model, detector, running)
+            model = build_model(card.model, detector, running, card.version)
             load_weights(Path(path), model)
         grounder = cls(model.to(resolve_device(running.device)), card)
         if absent_share is not None:

@@ -16,15 +16,25 @@ NO_REGION = -1e4
 """The logit of padding. It is finite in half precision too."""
 
 
+class WordAttention(NamedTuple):
+    """How the last co-attending layer's words attend to the regions. A row for each phrase."""
+
+    logits: Tensor  # phrases by words by regions, before the softmax, averaged over the heads
+    spans: Sequence[Sequence[Sequence[int]]]  # where each word starts and ends in its phrase
+
+
 class Scores(NamedTuple):
     """A row for each phrase."""
 
     boxes: Tensor  # phrases by regions by 4: x1, y1, x2, y2 as shares of the image's sides
     logits: Tensor  # phrases by regions
     absent: Tensor  # the pseudo region's logit
+    attention: WordAttention | None = None
 
 
 class GroundingModel(torch.nn.Module, ABC):
+    shows_attention = False  # set it to get `Scores.attention` from a model with two streams
+
     @abstractmethod
     def see(self, image: Image.Image) -> np.ndarray:
         """All the work on an image that training does not change."""

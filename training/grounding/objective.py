@@ -1,6 +1,6 @@
 """The losses of a grounding model on a batch of samples."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 import torch
 from torch import Tensor
@@ -9,7 +9,7 @@ from torch.nn.utils.rnn import pad_sequence
 from torchvision.ops import box_iou, generalized_box_iou_loss
 
 from groundset.annotated import AnnotatedSample
-from groundset.training.grounding.model import NO_REGION, GroundingModel
+from groundset.training.grounding.model import NO_REGION, GroundingModel, WordAttention
 
 MATCH_IOU = 0.5
 _NEAR_IOU = 0.3
@@ -17,17 +17,25 @@ _BOX_WEIGHT = 5
 
 
 class GroundingObjective(torch.nn.Module):
-    def __init__(self, model: GroundingModel, ranking_weight: float) -> None:
+    def __init__(
+        self,
+        model: GroundingModel,
+        ranking_weight: float,
+        refusal_weight: float = 0,
+        attention_loss: Callable[[WordAttention, Tensor, Sequence[AnnotatedSample]], Tensor] | None = None,
+    ) -> None:
         super().__init__()
         self.model = model
-        self._ranking_weight = ranking_weight
+        self._ranking_weight, self._refusal_weight = ranking_weight, refusal_weight
+        self._attention_loss = attention_loss
+        model.shows_attention = attention_loss is not None
 
     def forward(self, samples: Sequence[AnnotatedSample]) -> dict[str, Tensor]:
         scores = self.model(
             [self.model.see_sample(sample) for sample in samples],
             [[query.text for query in sample.queries] for sample in samples],
         )
-        boxes, logits, pseudo = (tensor.float() for tensor in scores)
+        boxes, logits, pseudo = (tensor.float() for tensor in scores[:3])
         truths = [
             torch.tensor(query.boxes).view(-1, 4) / torch.tensor([sample.width, sample.height] * 2)
             for sample in samples
@@ -41,6 +49,11 @@ class GroundingObjective(torch.nn.Module):
         losses = {"regions": summed / len(truths)}
         if self._ranking_weight:
             losses["ranking"] = self._ranking_weight * _ranking_loss(logits, targets)
+        if self._refusal_weight:  # this is the number that the threshold is put on
+            lead = pseudo - logits.amax(1)
+            losses["refusal"] = self._refusal_weight * binary_cross_entropy_with_logits(lead, absent)
+        if self._attention_loss and scores.attention:
+            losses["attention"] = self._attention_loss(scores.attention, boxes, samples)
         if boxes.requires_grad:
             losses["boxes"] = _box_loss(boxes, logits.detach(), _padded(truths, boxes.device))
         return losses

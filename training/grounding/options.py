@@ -7,12 +7,21 @@ from msgspec import Meta
 
 from groundset.errors import GroundsetError
 from groundset.options import Options
+from groundset.training.loop.options import LoopOptions
 
 OWL_VIT = "google/owlvit-base-patch32"
 ZERO_SHOT = "zero-shot"
 
-_DETECTOR_RECIPE: dict[str, Any] = {"learning_rate": 1e-5, "batch_size": 4, "epochs": 1}
-_PAPER_RECIPE: dict[str, Any] = {
+# For training pretrained weights, which the default recipe would wreck.
+_TUNING_RECIPE: dict[str, Any] = {
+    "optimiser": "adamw",
+    "learning_rate": 1e-3,
+    "queries_per_image": 4,
+    "ranking_weight": 1,
+    "refusal_weight": 0,
+}
+_DETECTOR_RECIPE: dict[str, Any] = _TUNING_RECIPE | {"learning_rate": 1e-5, "batch_size": 4, "epochs": 1}
+_PAPER_RECIPE: dict[str, Any] = _TUNING_RECIPE | {
     "detector": "maskrcnn_resnet50_fpn_coco",
     "text_model": "google-bert/bert-base-uncased",
     "image_side": 800,
@@ -46,7 +55,7 @@ class ModelOptions(Options, frozen=True):
     image_side: Annotated[int, Meta(ge=64, multiple_of=32, description="the detector's input, in pixels")] = (
         576
     )
-    width: Annotated[int, Meta(ge=8, multiple_of=8, description="the region stream's width")] = 96
+    width: Annotated[int, Meta(ge=8, multiple_of=8, description="the region stream's width")] = 64
     depth: Annotated[int, Meta(ge=1, description="how many layers co-attend")] = 2
 
 
@@ -59,18 +68,36 @@ class RecipeOptions(Options, frozen=True):
         Meta(description="the pseudo-negatives for a dataset that has no absent queries"),
     ] = "checked"
     enrich: Annotated[
-        bool, Meta(description="add phrases made from boxes and captions, and repeat the smaller datasets")
+        bool,
+        Meta(
+            description="add generated phrases and more kinds of negatives, and repeat the smaller datasets"
+        ),
     ] = True
     ranking_weight: Annotated[
         float, Meta(ge=0, description="of a softmax loss over regions, added to binary cross-entropy")
-    ] = 1
-    queries_per_image: Annotated[int, Meta(ge=1, description="how many each image of a step is asked")] = 4
+    ] = 3
+    refusal_weight: Annotated[
+        float, Meta(ge=0, description="of a loss on the pseudo region's lead over the best region")
+    ] = 2
+    attention_weight: Annotated[
+        float,
+        Meta(ge=0, le=1000, description="of the ICA loss on the attention of words to regions, such as 0.1"),
+    ] = 0
+    optimiser: Annotated[
+        Literal["muon", "adamw"], Meta(description="for the weight matrices; AdamW trains all else")
+    ] = "muon"
+    queries_per_image: Annotated[int, Meta(ge=1, description="how many each image of a step is asked")] = 12
     set_aside: Annotated[
         float, Meta(gt=0, lt=1, description="the share of training images kept for calibration")
     ] = 0.1
     refusal: Annotated[
         float, Meta(gt=0, lt=1, description="the share of absent queries that the threshold must refuse")
     ] = 0.912
+
+
+class GrounderLoopOptions(LoopOptions, frozen=True):
+    epochs: Annotated[float, Meta(gt=0, description="passes over the data")] = 3
+    learning_rate: Annotated[float, Meta(gt=0, description="the rate after warm-up")] = 6e-3
 
 
 class AnswerOptions(Options, frozen=True):
@@ -100,4 +127,6 @@ def with_preset(given: Mapping[str, Any]) -> dict[str, Any]:
     if paper and detector:
         raise GroundsetError("--preset paper is a region model. It cannot go with --model detector.")
     defaults = _PAPER_RECIPE if paper else _DETECTOR_RECIPE if detector else {}
+    if not defaults and given.get("text_model"):
+        defaults = _TUNING_RECIPE
     return defaults | {name: value for name, value in given.items() if value is not None}

@@ -41,7 +41,7 @@ def with_pixel_input(network: nn.Module, folder: Path) -> PixelInput:
     return PixelInput(network, recipe["image_mean"], recipe["image_std"])
 
 
-def class_logits(head: Any, features: Tensor, images: Tensor, vectors: Tensor) -> Tensor:
+def class_logits(head: Any, features: Tensor, images: Tensor | slice, vectors: Tensor) -> Tensor:
     """The class head's logits, phrases by regions by texts. An image's regions are embedded only once."""
     with torch.autocast(features.device.type, enabled=False):  # the scale magnifies any rounding
         features, vectors = features.float(), normalize(vectors.float(), dim=-1)

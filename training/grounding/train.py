@@ -7,12 +7,15 @@ from pathlib import Path
 
 import msgspec
 import torch
+import transformers
 from msgspec.structs import replace
 
 from groundset.annotated import AnnotatedSample
 from groundset.errors import GroundsetError
+from groundset.filters.models.pretrained import load_pretrained
 from groundset.filters.options import EngineOptions
-from groundset.training.data.generated import with_generated_expressions
+from groundset.training.attention.options import AttentionOptions
+from groundset.training.data.chatter import common_words
 from groundset.training.data.leakage import training_samples
 from groundset.training.grounding.building import build_model, locate_detector
 from groundset.training.grounding.calibration import Calibration, threshold_for_refusal
@@ -23,10 +26,10 @@ from groundset.training.grounding.checkpoint import (
     image_mark,
     save_checkpoint,
 )
+from groundset.training.grounding.enriching import enriched
 from groundset.training.grounding.examples import (
     examples_of,
     set_aside,
-    with_joined_phrases,
     with_many_negatives,
     with_negatives,
 )
@@ -47,26 +50,43 @@ def train_grounder(
     recipe: RecipeOptions,
     loop: LoopOptions,
     running: EngineOptions,
+    masks: AttentionOptions | None = None,
 ) -> Card | None:
-    """Trains on the train splits, or goes on with the run in `output`. The main process gets the card."""
+    """Trains on the train splits, or goes on with the run in `output`. The main process gets the card.
+
+    `masks` says where the targets of `recipe.attention_weight` come from.
+    """
+    if recipe.attention_weight and model_options.model != "regions":
+        raise GroundsetError("--attention-weight needs the region model: a detector has no two streams.")
     if (output / WEIGHTS_FILE).exists() and not (output / STATE_FILE).exists():
         raise GroundsetError(f"{output} holds a model that would be overwritten. Choose another --output.")
     accelerator = start_accelerator(running.device)
     with only_run_in(output, accelerator):
-        trained, aside = _divide(samples, recipe, loop.seed)
-        examples = examples_of(trained, recipe.queries_per_image, loop.seed, balance=recipe.enrich)
+        trained, aside = _divide(samples, recipe.set_aside)
         model_options = _with_absolute_paths(model_options)
         detector = locate_detector(model_options.detector)
         torch.manual_seed(loop.seed)
         threads = running.workers or torch.get_num_threads()
         device = "cpu" if accelerator.device.type == "cpu" else str(accelerator.device)
-        model = build_model(model_options, detector, replace(running, device=device))
-        model.prepare(trained[accelerator.process_index :: accelerator.num_processes])
+        running, masks = replace(running, device=device), masks or AttentionOptions()
+        model = build_model(model_options, detector, running)
+        trained, aside = _with_more_queries(trained, aside, model_options, recipe, loop.seed)
+        examples = examples_of(trained, recipe.queries_per_image, loop.seed, balance=recipe.enrich)
+        own_share = trained[accelerator.process_index :: accelerator.num_processes]
+        model.prepare(own_share)
+        attention = None
+        if recipe.attention_weight:
+            from groundset.training.grounding.attention_loss import AttentionLoss
+
+            attention = AttentionLoss(recipe.attention_weight, masks, running)
+            attention.labels.fill(own_share)
         accelerator.wait_for_everyone()
         torch.set_num_threads(threads)  # the engines give each image one thread
 
-        identity = _identity(examples, model_options, detector.sha256, recipe.ranking_weight)
-        fit(GroundingObjective(model, recipe.ranking_weight), examples, loop, accelerator, output, identity)
+        settings = replace(recipe, refusal=0), masks if attention else None  # a rerun may change --refusal
+        identity = _identity(examples, model_options, detector.sha256, *settings)
+        objective = GroundingObjective(model, recipe.ranking_weight, recipe.refusal_weight, attention)
+        fit(objective, examples, loop, accelerator, output, identity, muon=recipe.optimiser == "muon")
         accelerator.end_training()
         if not accelerator.is_main_process:
             return None
@@ -79,16 +99,30 @@ def train_grounder(
 
 
 def _divide(
-    samples: Sequence[AnnotatedSample], recipe: RecipeOptions, seed: int
+    samples: Sequence[AnnotatedSample], share: float
 ) -> tuple[list[AnnotatedSample], list[AnnotatedSample]]:
-    """The samples to train on and to calibrate on. Each part lends itself its negatives."""
+    """The samples to train on and to calibrate on."""
     usable = [sample for sample in training_samples(samples) if sample.queries]
-    trained, aside = set_aside(usable, recipe.set_aside)
+    trained, aside = set_aside(usable, share)
     if not any(query.boxes for sample in trained for query in sample.queries):
         raise GroundsetError("No training query has a box, so there is nothing to learn from.")
+    return trained, aside
+
+
+def _with_more_queries(
+    trained: list[AnnotatedSample],
+    aside: list[AnnotatedSample],
+    options: ModelOptions,
+    recipe: RecipeOptions,
+    seed: int,
+) -> tuple[list[AnnotatedSample], list[AnnotatedSample]]:
+    """Each part lends itself its negatives."""
     if recipe.enrich:
-        trained = list(map(with_joined_phrases, with_generated_expressions(trained, seed)))
-    trained = with_negatives(trained, recipe.negatives, seed)
+        reader = locate_detector(options.text_model or options.detector)
+        tokens = load_pretrained(transformers.AutoTokenizer, reader.path).get_vocab()
+        trained = enriched(trained, recipe.negatives, common_words(tokens), seed)
+    else:
+        trained = with_negatives(trained, recipe.negatives, seed)
     aside = with_many_negatives(aside, recipe.negatives, seed)
     counts = (sum(len(sample.queries) for sample in part) for part in (trained, aside))
     log.info("Training on {:,} queries, and calibrating on {:,} of other images".format(*counts))

@@ -17,6 +17,7 @@ from torch.utils.tensorboard import SummaryWriter
 from tqdm import tqdm
 
 from groundset.errors import GroundsetError
+from groundset.training.loop.optimisers import build_optimiser
 from groundset.training.loop.options import LoopOptions
 from groundset.training.loop.state import TrainingState
 
@@ -33,16 +34,19 @@ def fit(
     accelerator: Accelerator,
     output: Path,
     identity: str,
+    *,
+    muon: bool = False,
     after_epoch: Callable[[int], None] | None = None,
 ) -> None:
     """Trains `objective`, which takes a list of examples and returns named losses, on their sum.
 
     `identity` stands for the data and the model's settings. A run resumes only a state with the same one.
+    `muon` suits matrices that start from random weights: they then learn in fewer steps than with AdamW.
     The main process calls `after_epoch` with the number of steps done, after each pass and the last step.
     """
     if options.batch_size % accelerator.num_processes:
         raise GroundsetError(f"--batch-size must be a multiple of the {accelerator.num_processes} processes.")
-    wrapped, optimiser = accelerator.prepare(objective, _optimiser(objective, options))
+    wrapped, optimiser = accelerator.prepare(objective, build_optimiser(objective, options, muon))
     identity = hashlib.sha256(f"{identity}{replace(options, save_every=1)}".encode()).hexdigest()
     state = TrainingState(output / STATE_FILE, identity, objective, optimiser, accelerator.scaler)
     steps = math.ceil(options.epochs * len(examples) / options.batch_size)
@@ -85,15 +89,6 @@ def fit(
                         log.info("Step %d of %d, loss %.3f", step + 1, steps, total.item())
     objective.eval()
     accelerator.wait_for_everyone()
-
-
-def _optimiser(module: torch.nn.Module, options: LoopOptions) -> torch.optim.Optimizer:
-    trained = [parameter for parameter in module.parameters() if parameter.requires_grad]
-    groups: list[dict[str, Any]] = [
-        {"params": [matrix for matrix in trained if matrix.ndim > 1], "weight_decay": options.weight_decay},
-        {"params": [vector for vector in trained if vector.ndim <= 1], "weight_decay": 0.0},
-    ]
-    return torch.optim.AdamW(groups, options.learning_rate, fused=True)
 
 
 def _shuffled_for_ever(size: int, seed: int) -> Iterator[int]:

@@ -6,15 +6,16 @@ from pathlib import Path
 
 from groundset.filters.options import EngineOptions
 from groundset.options import Options, add_flags, build_options
+from groundset.training.attention.options import AttentionOptions
 from groundset.training.data.options import DataOptions
-from groundset.training.grounding.options import ModelOptions, RecipeOptions, with_preset
-from groundset.training.loop.options import LoopOptions
+from groundset.training.grounding.options import GrounderLoopOptions, ModelOptions, RecipeOptions, with_preset
 
 _GROUPS: dict[str, type[Options]] = {
     "data": DataOptions,
     "model": ModelOptions,
     "recipe": RecipeOptions,
-    "optimisation": LoopOptions,
+    "optimisation": GrounderLoopOptions,
+    "masks for --attention-weight": AttentionOptions,
     "hardware": EngineOptions,
 }
 
@@ -29,7 +30,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(arguments: argparse.Namespace) -> None:
     values = with_preset(vars(arguments))
     model, recipe = build_options(ModelOptions, values), build_options(RecipeOptions, values)
-    loop, running = build_options(LoopOptions, values), build_options(EngineOptions, values)
+    loop, running = build_options(GrounderLoopOptions, values), build_options(EngineOptions, values)
+    masks = build_options(AttentionOptions, values)
 
     from groundset.training.data.loading import load_datasets
 
@@ -37,7 +39,7 @@ def run(arguments: argparse.Namespace) -> None:
 
     from groundset.training.grounding.train import train_grounder
 
-    if card := train_grounder(samples, arguments.output, model, recipe, loop, running):
+    if card := train_grounder(samples, arguments.output, model, recipe, loop, running, masks):
         groundable, refused = card.calibration.accuracies(card.threshold)
         print(
             f"Saved {arguments.output}. On the images set aside, it finds {groundable:.1%} of what is there"

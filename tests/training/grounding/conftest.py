@@ -33,5 +33,5 @@ def training(dataset, small_owl):
 @pytest.fixture(scope="package")
 def checkpoint(training, tmp_path_factory):
     folder = tmp_path_factory.mktemp("grounder")
-    assert main([*training, "--epochs", "40", "--learning-rate", "0.005", "--output", str(folder)]) == 0
+    assert main([*training, "--epochs", "8", "--learning-rate", "0.01", "--output", str(folder)]) == 0
     return folder

@@ -1,5 +1,6 @@
 import json
 import shutil
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -77,7 +78,7 @@ def test_the_threshold_can_be_reset(checkpoint):
     ("name", "damage", "message"),
     [
         ("grounder.json", lambda data: data[:50], "is damaged"),
-        ("grounder.json", lambda data: data.replace(b'"version":1', b'"version":9'), "has format 9"),
+        ("grounder.json", lambda data: data.replace(b'"version":2', b'"version":9'), "has format 9"),
         ("grounder.json", lambda data: data.replace(b'_sha256":"', b'_sha256":"0'), "has changed since"),
         ("model.safetensors", lambda data: data[:-9], "cannot be loaded"),
     ],
@@ -87,6 +88,14 @@ def test_a_bad_checkpoint_is_explained(checkpoint, tmp_path, name, damage, messa
     (copy / name).write_bytes(damage((copy / name).read_bytes()))
     with pytest.raises(GroundsetError, match=message):
         Grounder.load(copy, engine="torch")
+
+
+def test_a_checkpoint_in_format_1_gives_the_answers_that_it_gave(monkeypatch):
+    monkeypatch.chdir(Path(__file__).with_name("format_1"))
+    expected = json.loads(Path("answers.json").read_bytes())
+    for found in Grounder.load(".", engine="torch").rank(open_image(SAMPLE), list(expected)):
+        numbers = [found.presence, found.scores[0], *found.boxes[0]]
+        assert numbers == pytest.approx(expected[found.phrase], abs=2e-3)
 
 
 def test_ground_prints_and_draws_but_never_over_its_image(checkpoint, grounder, tmp_path, capsys):

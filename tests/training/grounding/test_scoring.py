@@ -6,10 +6,11 @@ from msgspec.structs import replace
 
 from groundset.annotated import AnnotatedQuery
 from groundset.training.data.loading import image_key
+from groundset.training.data.rewording import with_joined_phrases
 from groundset.training.grounding.answers import Ranking, answer
 from groundset.training.grounding.calibration import Calibration, threshold_for_refusal
 from groundset.training.grounding.evaluation.metrics import measure
-from groundset.training.grounding.examples import set_aside, with_joined_phrases
+from groundset.training.grounding.examples import set_aside
 from groundset.training.grounding.objective import region_targets
 from groundset.training.grounding.outcomes import Outcome
 from groundset.training.grounding.plurals import is_plural

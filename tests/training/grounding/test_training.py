@@ -100,7 +100,7 @@ def test_a_flag_overrides_its_preset():
 
 
 def test_a_killed_run_resumes_to_the_same_checkpoint(training, tmp_path, capsys):
-    command = [*training, "--epochs=6", "--save-every=5", "--output"]
+    command = [*training, "--epochs=2", "--save-every=3", "--output"]
     with subprocess.Popen([sys.executable, "-m", "groundset", *command, tmp_path / "cut"]) as process:
         while process.poll() is None and not (tmp_path / "cut" / STATE_FILE).exists():
             time.sleep(0.005)
@@ -126,6 +126,7 @@ def test_two_processes_train_one_grounder(training, torchrun, tmp_path):
         ("--preset=paper --model=detector", "cannot go with"),
         ("--detector=no-such-model", "There is no model"),
         ("--image-side=100", "--image-side cannot be 100"),
+        ("--model=detector --attention-weight=0.1", "needs the region model"),
         ("--device=cuda:1", "CUDA_VISIBLE_DEVICES"),
     ],
 )

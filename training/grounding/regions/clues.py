@@ -8,15 +8,15 @@ from groundset.training.grounding.regions.streams import spatial_vectors
 SHORTLIST = 32
 PAIR_CLUES = 4
 REGION_CLUES = 13
-_FLOOR = -12.0  # lower logits all mean "no"
-_TINY = 1e-5
+FLOOR = -12.0  # lower logits all mean "no"
+TINY = 1e-5
 
 
-def shortlist(affinities: Tensor, objectness: Tensor, boxes: Tensor) -> Tensor:
+def shortlist(affinities: Tensor, objectness: Tensor, boxes: Tensor, size: int = SHORTLIST) -> Tensor:
     """For each phrase, the regions worth the streams' time: large, thing-like, or like some of its words."""
     area = spatial_vectors(boxes)[..., 4]
-    promise = affinities[..., 0] + affinities.amax(-1) + (objectness + _TINY).log() + (area + _TINY).log()
-    return promise.topk(min(SHORTLIST, promise.shape[1])).indices
+    promise = affinities[..., 0] + affinities.amax(-1) + (objectness + TINY).log() + (area + TINY).log()
+    return promise.topk(min(size, promise.shape[1])).indices
 
 
 def pair_clues(affinities: Tensor, boxes: Tensor, images: Tensor, chosen: Tensor) -> Tensor:
@@ -26,13 +26,13 @@ def pair_clues(affinities: Tensor, boxes: Tensor, images: Tensor, chosen: Tensor
     something that it is a part of.
     """
     phrases = torch.arange(len(chosen), device=chosen.device)[:, None]
-    affinities = affinities.clamp(_FLOOR, -_FLOOR)
-    inside = _shares_inside(boxes)
+    affinities = affinities.clamp(FLOOR, -FLOOR)
+    inside = shares_inside(boxes)
     others = 1 - torch.eye(boxes.shape[1], device=boxes.device)
     own, odds = affinities[phrases, chosen], affinities.exp()
     with torch.autocast(odds.device.type, enabled=False):  # the odds overflow f16
         parts, wholes = (
-            ((shares**4 * others)[images[:, None], chosen] @ odds + _TINY).log()
+            ((shares**4 * others)[images[:, None], chosen] @ odds + TINY).log()
             for shares in (inside, inside.mT)
         )
     return torch.stack([own + 5, own - affinities.amax(1, keepdim=True) + 2, parts + 5, wholes + 5], -1) / 3
@@ -45,16 +45,16 @@ def region_clues(objectness: Tensor, boxes: Tensor, pairs: Tensor) -> Tensor:
     rivals = (3 * pairs[..., 0].amax(-1)).masked_fill(spatial_vectors(boxes)[..., 4] <= 0, -1e4).softmax(1)
     ahead = (8 * (measures[:, :, None] - measures[:, None])).tanh()
     standing = torch.einsum("prsc,ps->prc", ahead, rivals)
-    inside = _shares_inside(boxes)
+    inside = shares_inside(boxes)
     nested = torch.stack([inside, inside.mT, inside * inside.mT], -2) @ rivals[:, None, :, None]
-    thingness = (objectness[..., None] + _TINY).log() / 2 + 1
+    thingness = (objectness[..., None] + TINY).log() / 2 + 1
     return torch.cat(
         [4 * centres - 2, sizes + 1, 2 * standing, 2 * nested[..., 0], thingness, 4 * rivals[..., None]], -1
     )
 
 
-def _shares_inside(boxes: Tensor) -> Tensor:
+def shares_inside(boxes: Tensor) -> Tensor:
     """At [..., r, s], how much of box s lies in box r."""
     first, second = boxes[..., :, None, :], boxes[..., None, :, :]
     shared = (first[..., 2:].minimum(second[..., 2:]) - first[..., :2].maximum(second[..., :2])).clamp(min=0)
-    return shared[..., 0] * shared[..., 1] / (spatial_vectors(boxes)[..., None, :, 4] + _TINY)
+    return shared[..., 0] * shared[..., 1] / (spatial_vectors(boxes)[..., None, :, 4] + TINY)

@@ -1,9 +1,5 @@
-"""The default model: small streams, told how well OWL-ViT thinks each word suits each region.
+"""The default model of checkpoints in format 1. They must go on giving the same answers, so it is frozen."""
 
-From a few thousand images, streams cannot learn what words look like. They can learn which words matter.
-"""
-
-import re
 from collections.abc import Sequence
 
 import numpy as np
@@ -21,11 +17,12 @@ from groundset.training.grounding.regions.clues import (
     region_clues,
     shortlist,
 )
+from groundset.training.grounding.regions.edges import EdgeMoves
 from groundset.training.grounding.regions.proposing import Proposals
 from groundset.training.grounding.regions.streams import Layer, TwoStreams, padding_bias
+from groundset.training.grounding.regions.wording import MAX_WORDS, texts_of
 from groundset.training.grounding.regions.zero_shot import ZeroShotModel
 
-MAX_WORDS = 15
 HEADS = 4
 ROLES = 6  # ways of weighing the words, such as "the head noun" or "what it wears"
 FEATURE_DROPOUT = 0.3
@@ -49,12 +46,10 @@ class GuidedModel(ZeroShotModel):
         self.drop = nn.Dropout1d(FEATURE_DROPOUT)
         layers = (Layer(width, HEADS) for _ in range(depth))
         self.streams = TwoStreams(layers, width, feature_size, width, depth, HEADS)
-        last = nn.Linear(width, 4, bias=False)
-        nn.init.zeros_(last.weight)
-        self.edge_moves = nn.Sequential(nn.LayerNorm(width), nn.Linear(width, width), nn.GELU(), last)
+        self.edge_moves = EdgeMoves(width, nn.GELU)
 
     def texts_of(self, phrase: str) -> list[str]:
-        return [*super().texts_of(phrase), *re.findall(r"\w+", phrase.lower())[:MAX_WORDS]]
+        return texts_of(phrase)
 
     def forward(self, seen: Sequence[np.ndarray], phrases: Sequence[Sequence[str]]) -> Scores:
         proposals = Proposals.of(seen, self.device)
@@ -72,13 +67,8 @@ class GuidedModel(ZeroShotModel):
             torch.cat([pairs[:, :, 0], by_role, region_clues(objectness, boxes, pairs)], -1)
         )
         hints = hints * (1 + self.modulation(words[:, :1]))
-        logits, absent, states = self.streams(words, real, self.drop(features.mT).mT / 2, boxes, hints)
-        return Scores(self._refined(boxes, states), logits + 2 * pairs[:, :, 0, 0], absent)
-
-    def _refined(self, boxes: Tensor, states: Tensor) -> Tensor:
-        """A proposal is made before the phrase is known. An edge moves by under half its box's side."""
-        sides = (boxes[..., 2:] - boxes[..., :2]).repeat(1, 1, 2)
-        return (boxes + 0.45 * sides * self.edge_moves(states).float().tanh()).clamp(0, 1)
+        logits, absent, states, _ = self.streams(words, real, self.drop(features.mT).mT / 2, boxes, hints)
+        return Scores(self.edge_moves.refine(boxes, states), logits + 2 * pairs[:, :, 0, 0], absent)
 
     def _vectors(self, phrases: list[str]) -> tuple[Tensor, Tensor]:
         """For each phrase, its own vector and then its words', and which of those are not padding."""

@@ -37,9 +37,12 @@ class ProposingModel(GroundingModel):
         super().__init__()
         self._propose = propose
         self._workers = engine.workers
-        self.cache = FeatureCache((*recipe, engine.name.partition(":")[0]), self.see)  # alike on every GPU
+        self.cache = FeatureCache((*recipe, engine.name.partition(":")[0]), self._rows)  # alike on every GPU
 
     def see(self, image: Image.Image) -> np.ndarray:
+        return self._rows(image)
+
+    def _rows(self, image: Image.Image) -> np.ndarray:
         return self._propose(image).astype(np.float16)
 
     def prepare(self, samples: Sequence[AnnotatedSample]) -> None:

@@ -10,7 +10,7 @@ from groundset.errors import GroundsetError
 from groundset.filters.engine.blueprint import Engine
 from groundset.filters.models.pretrained import load_model, load_pretrained, tokenise
 from groundset.store.catalog import Weights
-from groundset.training.grounding.model import Scores, image_of_each
+from groundset.training.grounding.model import Scores, WordAttention, image_of_each
 from groundset.training.grounding.options import ModelOptions
 from groundset.training.grounding.regions.proposing import Proposals, ProposingModel
 from groundset.training.grounding.regions.streams import TwoStreams
@@ -47,5 +47,10 @@ class PublishedModel(ProposingModel):
         flat, images = image_of_each(phrases, self.device)
         tokens = tokenise(self.tokenizer, flat, MAX_TOKENS).to(self.device)
         words, boxes = self.embeddings(tokens.input_ids), proposals.boxes[images]
-        logits, absent, _ = self.streams(words, tokens.attention_mask > 0, proposals.features[images], boxes)
-        return Scores(boxes, logits, absent)
+        real, features = tokens.attention_mask > 0, proposals.features[images]
+        logits, absent, _, attention = self.streams(words, real, features, boxes, attend=self.shows_attention)
+        if attention is None:
+            return Scores(boxes, logits, absent)
+        return Scores(
+            boxes, logits, absent, WordAttention(attention, [one.offsets for one in tokens.encodings or ()])
+        )

@@ -1,6 +1,8 @@
 """ViLBERT's two streams: words and regions each attend among themselves, and to each other."""
 
 from collections.abc import Iterable
+from functools import partial
+from typing import NamedTuple, cast
 
 import torch
 from torch import Tensor, nn
@@ -29,6 +31,11 @@ class Attention(nn.Module):
         self.keys_and_values = nn.Linear(other_width, 2 * inner_width)
         self.output = nn.Linear(inner_width, width)
 
+    def logits(self, states: Tensor, others: Tensor) -> Tensor:
+        """The mean of the heads' logits."""
+        queries, keys = self.queries(states), self.keys_and_values(others).chunk(2, -1)[0]
+        return queries @ keys.mT / (self.heads * queries.shape[-1]) ** 0.5
+
     def forward(self, states: Tensor, others: Tensor, bias: Tensor) -> Tensor:
         queries, keys, values = (
             part.unflatten(-1, (self.heads, -1)).transpose(1, 2)
@@ -42,19 +49,31 @@ class Layer(nn.Module):
     """A transformer layer. Given `others` it attends to them, and otherwise to its own states."""
 
     def __init__(
-        self, width: int, heads: int, other_width: int | None = None, inner_width: int | None = None
+        self,
+        width: int,
+        heads: int,
+        other_width: int | None = None,
+        inner_width: int | None = None,
+        activation: type[nn.Module] = nn.GELU,
     ):
         super().__init__()
         self.attention = Attention(width, other_width or width, inner_width or width, heads)
         self.norm = nn.LayerNorm(width)
         self.feed_forward = nn.Sequential(
-            nn.LayerNorm(width), nn.Linear(width, width), nn.GELU(), nn.Linear(width, width)
+            nn.LayerNorm(width), nn.Linear(width, width), activation(), nn.Linear(width, width)
         )
 
     def forward(self, states: Tensor, bias: Tensor, others: Tensor | None = None) -> Tensor:
         normed = self.norm(states)
         states = states + self.attention(normed, normed if others is None else others, bias)
         return states + self.feed_forward(states)
+
+
+class Streamed(NamedTuple):
+    logits: Tensor  # of the regions
+    absent: Tensor  # the pseudo region's logit
+    states: Tensor  # the regions' last
+    attention: Tensor | None  # the last logits of words to regions, if they were asked for
 
 
 class TwoStreams(nn.Module):
@@ -68,23 +87,30 @@ class TwoStreams(nn.Module):
         width: int,
         depth: int,
         heads: int,
+        activation: type[nn.Module] = nn.GELU,
+        dropout: float = DROPOUT,
     ) -> None:
         super().__init__()
         self.from_features, self.from_spatial = nn.Linear(features, width), nn.Linear(5, width)
-        self.embedded = nn.Sequential(nn.LayerNorm(width), nn.Dropout(DROPOUT))
+        self.embedded = nn.Sequential(nn.LayerNorm(width), nn.Dropout(dropout))
         self.text_layers = nn.ModuleList(text_layers)
-        self.region_layers = nn.ModuleList(Layer(width, heads) for _ in range(depth))
-        self.regions_to_words = nn.ModuleList(Layer(width, heads, text_width) for _ in range(depth))
-        self.words_to_regions = nn.ModuleList(Layer(text_width, heads, width, width) for _ in range(depth))
+        layer = partial(Layer, activation=activation)
+        self.region_layers = nn.ModuleList(layer(width, heads) for _ in range(depth))
+        self.regions_to_words = nn.ModuleList(layer(width, heads, text_width) for _ in range(depth))
+        self.words_to_regions = nn.ModuleList(layer(text_width, heads, width, width) for _ in range(depth))
         self.score = nn.Sequential(nn.LayerNorm(width), nn.Linear(width, 1))
 
     def forward(
-        self, words: Tensor, real_words: Tensor, features: Tensor, boxes: Tensor, hints: Tensor | None = None
-    ) -> tuple[Tensor, Tensor, Tensor]:
-        """The regions' logits, the pseudo region's, and the regions' last states.
-
-        `hints` are added to the regions' embeddings. A box with no area is padding.
-        """
+        self,
+        words: Tensor,
+        real_words: Tensor,
+        features: Tensor,
+        boxes: Tensor,
+        hints: Tensor | None = None,
+        *,
+        attend: bool = False,
+    ) -> Streamed:
+        """`hints` are added to the regions' embeddings. A box with no area is padding."""
         spatial = spatial_vectors(boxes)
         regions = self.from_features(features) + self.from_spatial(spatial)
         pseudo = self.from_features(torch.ones_like(features[:, :1])) + self.from_spatial(0 * spatial[:, :1])
@@ -94,9 +120,13 @@ class TwoStreams(nn.Module):
         alone = len(self.text_layers) - len(self.region_layers)
         for layer in self.text_layers[:alone]:
             words = layer(words, word_bias)
+        attention = None
         for depth, text_layer in enumerate(self.text_layers[alone:]):
+            if attend and depth == len(self.region_layers) - 1:
+                last = cast(Layer, self.words_to_regions[depth])
+                attention = last.attention.logits(last.norm(words), regions[:, :-1])
             words = text_layer(self.words_to_regions[depth](words, region_bias, regions), word_bias)
             regions = self.regions_to_words[depth](regions, word_bias, words)
             regions = self.region_layers[depth](regions, region_bias)
         logits = self.score(regions)[..., 0].masked_fill(~real_regions, NO_REGION)
-        return logits[:, :-1], logits[:, -1], regions[:, :-1]
+        return Streamed(logits[:, :-1], logits[:, -1], regions[:, :-1], attention)

@@ -1,0 +1,42 @@
+"""AdamW, alone or with Muon for the weight matrices."""
+
+from typing import Any
+
+import torch
+
+from groundset.training.loop.options import LoopOptions
+
+_SMALLEST_SIDE = 32  # a thinner matrix is a table or an output layer, which Muon does not suit
+
+
+def build_optimiser(module: torch.nn.Module, options: LoopOptions, muon: bool) -> torch.optim.Optimizer:
+    trained = [parameter for parameter in module.parameters() if parameter.requires_grad]
+
+    def suits_muon(parameter: torch.Tensor) -> bool:
+        return muon and parameter.ndim == 2 and min(parameter.shape) >= _SMALLEST_SIDE
+
+    rest = [parameter for parameter in trained if not suits_muon(parameter)]
+    groups: list[dict[str, Any]] = [
+        {"params": [matrix for matrix in rest if matrix.ndim > 1], "weight_decay": options.weight_decay},
+        {"params": [vector for vector in rest if vector.ndim <= 1], "weight_decay": 0.0},
+    ]
+    adamw = torch.optim.AdamW(groups, options.learning_rate, fused=True)
+    if not (matrices := list(filter(suits_muon, trained))):
+        return adamw
+    rate, decay = options.learning_rate, options.weight_decay
+    return _Together(adamw, torch.optim.Muon(matrices, rate, decay, adjust_lr_fn="match_rms_adamw"))
+
+
+class _Together(torch.optim.Optimizer):
+    """Several optimisers as one, which is what a gradient scaler and the saved state expect."""
+
+    def __init__(self, *parts: torch.optim.Optimizer) -> None:
+        super().__init__([group for part in parts for group in part.param_groups], {})
+        self._parts = parts
+
+    def step(self, closure: None = None) -> None:  # type: ignore[override]
+        groups = iter(self.param_groups)
+        for part in self._parts:
+            # Loading a state replaces both objects.
+            part.param_groups, part.state = [next(groups) for _ in part.param_groups], self.state
+            part.step()

@@ -4,7 +4,7 @@ The stages meet through files in the run's folder. Only small handles pass throu
 `GroupBy` either waits for a stage to end or spreads the next one over the workers.
 """
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 
 import apache_beam as beam
 from apache_beam.metrics import Metrics
@@ -28,33 +28,37 @@ from groundset.pipeline.summary import Summary
 class CurationGraph(beam.PTransform):
     """Runs a job, and gives its `Summary` as the only element.
 
-    Dask never makes more partitions than the first step has elements, so `width` pads that step.
+    `lanes` is for a runner with a fixed number of partitions: a key for each, to deal the work out to.
     """
 
-    def __init__(self, job: Job, *, width: int = 1, tallies: bool = True) -> None:
+    def __init__(self, job: Job, *, lanes: Sequence[int] = (), tallies: bool = True) -> None:
         super().__init__()
         self._job = job
-        self._width = width
+        self._lanes = lanes
         self.tallies = tallies
 
     def expand(self, start: beam.pvalue.PBegin) -> beam.PCollection:
-        job, models = self._job, Shared()
+        job, lanes, models = self._job, self._lanes, Shared()
         inputs: list[tuple[int, str | None]] = list(enumerate(folder_labels(job.inputs)))
-        inputs += [(number, None) for number in range(len(inputs), self._width)]
+        inputs += [(number, None) for number in range(len(inputs), len(lanes))]  # one for each partition
+
+        def lane(number: int) -> int:
+            return lanes[number % len(lanes)] if lanes else number
+
         return (
             start
             | "Inputs" >> beam.Create(inputs)
             | "Plan" >> beam.FlatMapTuple(lambda number, label: _plan(number, label, job))
             | "AllUnits" >> beam.GroupBy(lambda _: 0)
             | "Number" >> beam.FlatMapTuple(lambda _, units: _number(units, job))
-            | "SpreadUnits" >> beam.GroupBy(lambda unit: unit.key)
+            | "SpreadUnits" >> beam.GroupBy(lambda unit: lane(unit.number))
             | "Score" >> beam.ParDo(ScoreUnits(job, models, self.tallies))
-            | "ByShard" >> beam.GroupBy(lambda unit: unit.shard)
-            | "Keys" >> beam.MapTuple(lambda number, units: gather_keys(number, units, job.folder))
+            | "ByShard" >> beam.GroupBy(lambda unit: lane(unit.shard))
+            | "Keys" >> beam.FlatMapTuple(lambda _, units: gather_keys(units, job.folder))
             | "AllKeys" >> beam.GroupBy(lambda _: 0)
             | "Select" >> beam.FlatMapTuple(lambda _, groups: select(groups, job))
-            | "SpreadShards" >> beam.GroupBy(lambda shard: shard.group.number)
-            | "Write" >> beam.MapTuple(lambda _, shards: write_shard(next(iter(shards)), job))
+            | "SpreadShards" >> beam.GroupBy(lambda shard: lane(shard.group.number))
+            | "Write" >> beam.FlatMapTuple(lambda _, shards: [write_shard(shard, job) for shard in shards])
             | "AllShards" >> beam.GroupBy(lambda _: 0)
             | "Publish" >> beam.MapTuple(lambda _, shards: _publish(shards, job, models))
         )
@@ -82,15 +86,16 @@ class ScoreUnits(beam.DoFn):
         self._tallies = tallies
 
     def start_bundle(self) -> None:
-        self._scorer: Scorer | None = None  # most of Dask's bundles may be empty
+        self._scorer: Scorer | None = None  # a bundle may be empty, and then needs no models
         self._tally: Tally | None = None
 
-    def process(self, element: tuple[str, Iterable[Unit]]) -> Iterator[Unit]:
-        unit = next(iter(element[1]))
+    def process(self, element: tuple[int, Iterable[Unit]]) -> Iterator[Unit]:
+        lane, units = element
         if self._scorer is None:
             self._scorer = Scorer(self._job, _workers(self._models, self._job), self._count)
-            self._tally = Tally(self._job, unit.key) if self._tallies else None
-        yield from self._scorer.add(unit)
+            self._tally = Tally(self._job, str(lane)) if self._tallies else None
+        for unit in units:
+            yield from self._scorer.add(unit)
 
     def finish_bundle(self) -> Iterator[WindowedValue]:
         if self._scorer:

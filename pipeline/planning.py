@@ -37,8 +37,8 @@ def plan_file(number: int, folder_label: str, job: Job) -> Iterator[Unit]:
 def assign_shards(units: Iterable[Unit], shard_units: int) -> Iterator[Unit]:
     """Ends a shard where a unit's hash says so. New input then changes only the shards beside it."""
     half, shard, size = max(shard_units // 2, 1), 0, 0
-    for unit in sorted(set(units), key=lambda unit: unit.place):
-        yield dataclasses.replace(unit, shard=shard)
+    for number, unit in enumerate(sorted(set(units), key=lambda unit: unit.place)):
+        yield dataclasses.replace(unit, number=number, shard=shard)
         size += 1
         if size == 2 * shard_units or (size >= half and int(unit.key, 16) % half == 0):
             shard, size = shard + 1, 0

@@ -71,6 +71,7 @@ class Unit:
     size: int
     folder_label: str
     place: tuple[int, int]  # the input file's number, and the unit's in that file
+    number: int = 0  # in the whole run
     shard: int = 0
     outcome: bytes = b""  # a hash of the verdicts, once it is scored
 

@@ -1,5 +1,6 @@
 """The little of each row that is needed to compare it with all the others, in a file for each shard."""
 
+import itertools
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from functools import cached_property
@@ -63,13 +64,16 @@ class Group:
             return file.read(list(columns), use_threads=False)
 
 
-def gather_keys(number: int, units: Iterable[Unit], folder: RunFolder) -> Group:
-    group = Group(number, tuple(sorted(set(units), key=lambda unit: unit.place)))
-    if not files.is_file(group.keys_file(folder)):
-        keys = [_keys(row) for rows in group.rows_by_unit(folder) for row in rows]
-        with files.writing(group.keys_file(folder)) as scratch:
-            pq.write_table(pa.Table.from_pylist(keys, _SCHEMA), scratch, use_dictionary=False)
-    return group
+def gather_keys(units: Iterable[Unit], folder: RunFolder) -> Iterator[Group]:
+    """`units` are all those of some shards."""
+    ordered = sorted(set(units), key=lambda unit: unit.number)
+    for number, members in itertools.groupby(ordered, lambda unit: unit.shard):
+        group = Group(number, tuple(members))
+        if not files.is_file(group.keys_file(folder)):
+            keys = [_keys(row) for rows in group.rows_by_unit(folder) for row in rows]
+            with files.writing(group.keys_file(folder)) as scratch:
+                pq.write_table(pa.Table.from_pylist(keys, _SCHEMA), scratch, use_dictionary=False)
+        yield group
 
 
 def _keys(row: Row) -> dict[str, Any]:

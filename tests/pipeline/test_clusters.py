@@ -28,7 +28,7 @@ def dask(tmp_path_factory):
         patch.setenv("JUDGES_LOG", str(log))
         patch.setenv("JUDGES_SECONDS", "0.03")
         with dask_cluster(2) as client:
-            yield [*runner_flags(client), "--dask_npartitions=8"], log
+            yield runner_flags(client), log
 
 
 def test_beam_run_on_dask_gives_the_local_result_with_real_models(dask, sample, sample_run, tmp_path):

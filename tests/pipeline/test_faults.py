@@ -77,7 +77,7 @@ def test_any_step_may_run_twice(crawl, undisturbed, tmp_path, monkeypatch, looks
 
     monkeypatch.setattr(Scorer, "add", twice(Scorer.add, is_lazy=True))
     for name in ("plan_file", "select", "gather_keys", "write_shard", "publish"):
-        monkeypatch.setattr(graph, name, twice(getattr(graph, name), name in ("plan_file", "select")))
+        monkeypatch.setattr(graph, name, twice(getattr(graph, name), name not in ("write_shard", "publish")))
     assert run(crawl, tmp_path / "run") == 0
     assert result(tmp_path / "run") == undisturbed and len(looks()) == 54
 

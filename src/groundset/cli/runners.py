@@ -25,8 +25,6 @@ from groundset.pipeline.job import Job
 from groundset.pipeline.progress import showing_progress
 from groundset.pipeline.storage.files import is_url
 
-DASK_PARTITIONS = 32
-
 
 def attach(
     pipeline: beam.Pipeline, job: Job, around: Callable[[bool], AbstractContextManager[None]]
@@ -41,7 +39,9 @@ def attach(
     graph = CurationGraph(job)
     match type(runner).__name__:  # not `isinstance`, since the runners' libraries are optional
         case "DaskRunner":
-            graph = CurationGraph(job, width=_dask_partitions(options))
+            from groundset.cli.dask_lanes import dask_lanes
+
+            graph = CurationGraph(job, lanes=dask_lanes(options))
         case "DataflowRunner":
             _ready_dataflow(options, job)
             graph = CurationGraph(job, tallies=False)  # its console shows the counters
@@ -50,16 +50,6 @@ def attach(
     if not options.view_as(TestOptions).dry_run:
         pipeline.runner = _Attended(runner, job, around, graph.tallies)
     return graph
-
-
-def _dask_partitions(options: PipelineOptions) -> int:
-    """Left alone, Beam would put everything in one partition, and so on one worker."""
-    from apache_beam.runners.dask.dask_runner import DaskOptions
-
-    dask = options.view_as(DaskOptions)
-    if dask.partition_size is None:
-        dask.npartitions = dask.npartitions or DASK_PARTITIONS
-    return dask.npartitions or dask.partition_size * DASK_PARTITIONS
 
 
 def _ready_dataflow(options: PipelineOptions, job: Job) -> None:

@@ -1,0 +1,134 @@
+"""How curation grows: ten times the images, a million posts with trivial models, and two Dask workers.
+
+`python -m benchmarks.scale DATA PART` runs one of the three parts: `growth`, `million` or `dask`.
+"""
+
+import io
+import json
+import random
+import sys
+import tempfile
+from pathlib import Path
+
+import platformdirs
+from PIL import Image, ImageOps
+
+from benchmarks.cluster import dask_cluster, pin_to_cores, runner_flags
+from benchmarks.racing import EVERY_IMAGE, curate, curate_one_post, timed, tweets
+from benchmarks.trivial_judges import picture
+from tests.weights import use_test_weights
+
+INPUTS = platformdirs.user_cache_path("groundset") / "benchmarks" / "scale"
+BEAM_RUN = [Path(sys.executable).with_name("beam"), "run", Path(__file__).parents[1] / "pipeline/curate.py"]
+SMALL, ON_DASK, LARGE, MILLION = 800, 1600, 8000, 1_000_000
+
+
+def measure(data: Path) -> dict[str, object]:
+    return growth(data) | dask(data) | million(data)
+
+
+def growth(data: Path) -> dict[str, object]:
+    """The default preset with its real models."""
+    use_test_weights()
+    inputs = _crops(data, SMALL), _crops(data, LARGE)
+    with tempfile.TemporaryDirectory() as scratch:
+        runs = Path(scratch)
+        startup = [curate_one_post(data, runs / f"single{turn}") for turn in range(2)][-1]
+        small, large = (curate(posts, runs / posts.stem) for posts in inputs)
+        folder = runs / inputs[1].stem
+        kept = json.loads((folder / "summary.json").read_bytes())["counts"]["kept"]
+        stored = {part: _bytes_in(folder / part) for part in ("samples", "decisions", "work")}
+    return {
+        "time_10x": round(large.seconds / small.seconds, 2),
+        "time_10x_without_startup": round(
+            (large.seconds - startup.seconds) / (small.seconds - startup.seconds), 2
+        ),
+        "cpu_time_10x": round(large.cpu_seconds / small.cpu_seconds, 2),
+        "memory_10x": round(large.peak_gb / small.peak_gb, 3),
+        "seconds": [round(run.seconds, 1) for run in (small, large)],
+        "peak_gb": [round(run.peak_gb, 2) for run in (small, large)],
+        "cpu_ms_per_image": round(1000 * (large.cpu_seconds - startup.cpu_seconds) / LARGE, 1),
+        "kept_share": round(kept / LARGE, 3),
+        "kb_per_image": {part: round(size / LARGE / 1000, 2) for part, size in stored.items()},
+    }
+
+
+def dask(data: Path) -> dict[str, object]:
+    """Whole commands on a new cluster, each worker pinned to a core, with its loading of the models."""
+    use_test_weights()
+    posts, seconds = _crops(data, ON_DASK), []
+    for workers in (1, 2):
+        with dask_cluster(workers) as client, tempfile.TemporaryDirectory() as run:
+            pin_to_cores(client)
+            flags = [f"--input={posts}", f"--output={run}", EVERY_IMAGE, *runner_flags(client)]
+            seconds.append(timed([*BEAM_RUN, *flags]).seconds)
+    return {
+        "dask_speedup": round(seconds[0] / seconds[1], 2),
+        "dask_seconds": [round(each) for each in seconds],
+    }
+
+
+def million(_: Path) -> dict[str, object]:
+    """Trivial models on tiny pictures, so what is left is the pipeline's own cost, deduplication included."""
+    posts = _tiny_pictures(MILLION)
+    with tempfile.TemporaryDirectory() as run:
+        done = timed([sys.executable, "-m", "benchmarks.trivial", f"--input={posts}", f"--output={run}"])
+        counts = json.loads(Path(run, "summary.json").read_bytes())["counts"]
+    return {
+        "million_peak_gb": round(done.peak_gb, 2),
+        "million_ms_per_post": round(1000 * done.seconds / counts["rows"], 2),
+        "million_cpu_ms_per_post": round(1000 * done.cpu_seconds / counts["rows"], 2),
+        "million_counts": {"rows": counts["rows"], "kept": counts["kept"], **counts["rejected"]},
+    }
+
+
+def _crops(data: Path, count: int) -> Path:
+    """Goes round the tweets, each time with another crop and flip, so that every size has the same mix."""
+    originals = list(tweets(data).values())
+
+    def post(number: int) -> dict[str, str]:
+        original, name = originals[number % len(originals)], f"crops/{number}.jpg"
+        if not (INPUTS / name).exists():
+            choices = random.Random(number)
+            with Image.open(original["image"]) as image:
+                cuts = [int(side * choices.uniform(0, 0.2)) for side in image.size * 2]
+                cropped = ImageOps.crop(image.convert("RGB"), tuple(cuts))
+            encoded = io.BytesIO()
+            (ImageOps.mirror(cropped) if choices.random() < 0.5 else cropped).save(
+                encoded, "JPEG", quality=90
+            )
+            _write(name, encoded.getvalue())
+        return {"id": str(number), "text": original["text"], "image": name}
+
+    return _posts_file(f"crops{count}.jsonl", map(post, range(count)))
+
+
+def _tiny_pictures(count: int) -> Path:
+    """Of each ten, four fail a gate, five are kept, and one is a smaller copy of a picture far earlier."""
+
+    def post(number: int) -> dict[str, str]:
+        name, kind = f"tiny/{number // 1000}/{number}.jpg", number % 10
+        _write(name, picture(number // 20 * 10, 53) if kind == 9 else picture(number, 65 if kind < 5 else 66))
+        return {"id": str(number), "text": f"a thing called {number}", "image": name}
+
+    return _posts_file(f"tiny{count}.jsonl", map(post, range(count)))
+
+
+def _posts_file(name: str, posts) -> Path:
+    if not (INPUTS / name).exists():
+        _write(name, "".join(json.dumps(post) + "\n" for post in posts).encode())
+    return INPUTS / name
+
+
+def _write(name: str, content: bytes) -> None:
+    (INPUTS / name).parent.mkdir(parents=True, exist_ok=True)
+    (INPUTS / name).write_bytes(content)
+
+
+def _bytes_in(folder: Path) -> int:
+    return sum(file.stat().st_size for file in folder.rglob("*") if file.is_file())
+
+
+if __name__ == "__main__":
+    part = {"growth": growth, "dask": dask, "million": million}[sys.argv[2]]
+    print(json.dumps(part(Path(sys.argv[1]).resolve())))

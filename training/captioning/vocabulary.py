@@ -9,7 +9,7 @@ import regex
 END, UNKNOWN = 0, 1  # END also stands before the first word
 MOST_WORDS = 50  # of a caption; the rest is not learnt
 
-_WORD = regex.compile(r"\w+(?=n't\b)|n't\b|'(?:s|re|ve|ll|d|m)\b|\w+(?:[-/]\w+)*")
+_WORD = regex.compile(r"\w+(?=n't\b)|n't\b|'(?:s|re|ve|ll|d|m)\b|[\p{L}\p{N}]\w*(?:[-/]\w+)*")
 
 
 def caption_words(text: str) -> list[str]:

@@ -79,6 +79,6 @@ def test_the_loss_meets_the_attention_that_foretells_each_critical_word(matching
 
 
 def test_words_are_split_as_in_the_treebank_and_joined_again():
-    words = caption_words("The dog’s T-shirt isn't red .")
+    words = caption_words("The dog’s T-shirt isn't red 👨‍🔧 .")
     assert words == ["the", "dog", "'s", "t-shirt", "is", "n't", "red"]
     assert sentence(words) == "the dog's t-shirt isn't red"

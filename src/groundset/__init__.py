@@ -2,15 +2,21 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING
+import importlib
+from typing import TYPE_CHECKING, Any
 
 from groundset.telemetry import switch_off_telemetry
 
 if TYPE_CHECKING:
     from groundset.records import Query
+    from groundset.training.dialogue.stream import DialogueGrounder
     from groundset.training.grounding.grounder import Grounder
 
-__all__ = ["Grounder", "extract_queries"]
+__all__ = ["DialogueGrounder", "Grounder", "extract_queries"]
+_LAZY = {
+    "DialogueGrounder": "groundset.training.dialogue.stream",
+    "Grounder": "groundset.training.grounding.grounder",
+}
 
 switch_off_telemetry()
 
@@ -25,10 +31,8 @@ def extract_queries(text: str) -> list[Query]:
     return default_extractor().extract([text])[0]
 
 
-def __getattr__(name: str) -> type[Grounder]:
-    """Importing torch takes seconds, so `Grounder` is imported when it is first asked for."""
-    if name != "Grounder":
+def __getattr__(name: str) -> Any:
+    """Importing torch takes seconds, so these classes are imported when they are first asked for."""
+    if name not in _LAZY:
         raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-    from groundset.training.grounding.grounder import Grounder
-
-    return Grounder
+    return getattr(importlib.import_module(_LAZY[name]), name)

@@ -1,0 +1,1 @@
+"""Recall of annotated dialogues, with each addition predicted and from an oracle."""

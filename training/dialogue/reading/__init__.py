@@ -1,0 +1,1 @@
+"""Readers of videos, transcripts and J-CRe3."""

@@ -1,0 +1,1 @@
+"""From frames to ranked boxes, with what earlier frames showed."""

@@ -45,5 +45,12 @@ def sample(tmp_path_factory):
     return write_sample(tmp_path_factory.mktemp("sample"))
 
 
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(items):
+    """Each folder's tests stay in one process, since they share servers and runs."""
+    for item in items:
+        item.add_marker(pytest.mark.xdist_group(item.path.parent.name))
+
+
 def pytest_sessionstart():
     use_test_weights()

@@ -1,0 +1,62 @@
+"""What any release stored must open whole."""
+
+import io
+import shutil
+from pathlib import Path
+
+import pyarrow.parquet as pq
+import pytest
+from PIL import Image
+
+from groundset.annotated import read_annotated
+from groundset.annotation.runs import Run
+from groundset.cli.main import main
+from groundset.pipeline.run_folder import RunFolder
+from groundset.pipeline.summary import count_decisions, read_summary
+from tests.pipeline import crawls
+from tests.pipeline.runs import reasons
+from tests.releases.write import POSTS
+
+DECIDED = {"cat": None, "coffee": None, "rocket": "no_query", "gone": "removed"}
+
+
+@pytest.fixture(params=sorted(path.name for path in Path(__file__).parent.glob("[0-9]*")))
+def run(request, tmp_path):
+    return shutil.copytree(Path(__file__).with_name(request.param), tmp_path / "stored") / "run"
+
+
+def test_the_run_opens(run):
+    assert reasons(run) == DECIDED and read_summary(RunFolder(run)).counts == count_decisions(RunFolder(run))
+    for sample, stored in zip(Run(run).samples(), pq.read_table(run / "samples").to_pylist(), strict=True):
+        assert sample.items() >= stored.items() and sample["text"] == POSTS[sample["post_id"]]
+        assert Image.open(io.BytesIO(sample["image"]["bytes"])).size == (sample["width"], sample["height"])
+
+
+def test_the_annotated_shards_open_and_export(run, tmp_path):
+    found = [
+        [(query.boxes, query.absent) for query in sample.queries]
+        for sample in read_annotated(run / "annotated")
+    ]
+    assert found == [[(((10, 20, 110, 120),), False), ((), True)]] * 2
+    assert main(["export", str(run / "annotated"), f"--output={tmp_path / 'export'}", "--format=coco"]) == 0
+
+
+def test_a_post_can_be_removed(run):
+    assert main(["remove", str(run), "--post=cat"]) == 0
+    assert (
+        reasons(run) == DECIDED | {"cat": "removed"}
+        and "1 of 4 images kept" in (run / "report.html").read_text()
+    )
+    assert not any(b"on a rug" in file.read_bytes() for file in run.rglob("*") if file.is_file())
+
+
+def test_the_run_can_be_curated_again_and_serve_as_an_earlier_one(run, tmp_path):
+    posts, held = run.with_name("posts.parquet"), [sample["sample_id"] for sample in Run(run).samples()]
+    assert crawls.run(posts, tmp_path / "later", "--min-objects=0", f"--earlier-runs={run}") == 0
+    assert [row["duplicate_of"] for row in crawls.table(tmp_path / "later", "decisions")] == [
+        *held,
+        None,
+        None,
+    ]
+    assert crawls.run(posts, run, "--min-objects=0") == 0 and reasons(run)["gone"] == "removed"
+    assert [sample["sample_id"] for sample in Run(run).samples()][:2] == held

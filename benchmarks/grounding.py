@@ -9,7 +9,7 @@ from pathlib import Path
 import platformdirs
 import torch
 import transformers
-from msgspec.structs import replace
+from msgspec.structs import asdict, replace
 from PIL import Image
 
 from benchmarks.tweet_labels import labelled_tweets
@@ -79,7 +79,9 @@ def measure(data: Path) -> dict[str, object]:
 
 
 def checkpoint_folder() -> Path:
-    recipe = repr((FORMAT_VERSION, ModelOptions(), RecipeOptions(), GrounderLoopOptions()))
+    """Named by the default recipe. An option that is off by default does not count."""
+    defaults = asdict(ModelOptions()) | asdict(RecipeOptions()) | asdict(GrounderLoopOptions())
+    recipe = repr((FORMAT_VERSION, sorted(option for option in defaults.items() if option[1])))
     name = f"grounder-{hashlib.sha256(recipe.encode()).hexdigest()[:12]}"
     return platformdirs.user_cache_path("groundset") / "benchmarks" / name
 

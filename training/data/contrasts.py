@@ -1,20 +1,17 @@
 """Expressions that tell one COCO instance from the others of its kind by how it looks, not by where it is."""
 
 import random
-from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from operator import itemgetter
 
-from msgspec.structs import replace
 from PIL import Image
 
 from groundset.annotated import AnnotatedQuery, AnnotatedSample
 from groundset.boxes import area
 from groundset.records import Box
-from groundset.training.data.absence import lists_every_instance
 from groundset.training.data.colours import brightness, possible_shares, sure_shares
-from groundset.training.data.generated import COLOURED_BY_CONTENT, SURFACES, middle, overlap
-from groundset.training.data.pictures import image_key, open_image
+from groundset.training.data.generated import COLOURED_BY_CONTENT, SURFACES, described, middle, overlap
+from groundset.training.data.pictures import open_image
 
 _Contrast = tuple[str, Box]  # wordings parted by |, with a {} for the noun, and the box that they mean
 
@@ -34,22 +31,12 @@ _WHOLE = "whole {}|full {}|{} fully visible|{} in full view|most visible {}"
 
 def with_contrasts(samples: Sequence[AnnotatedSample], seed: int = 0) -> list[AnnotatedSample]:
     """Adds to one training sample of each COCO picture, and leaves the others as they are."""
-    done, extended = set(), []
-    for sample in samples:
-        if sample.split == "train" and lists_every_instance(sample) and image_key(sample) not in done:
-            done.add(image_key(sample))
-            chance = random.Random(f"{seed}/{image_key(sample)}/contrasts")
-            queries = list(_expressions(sample, chance))
-            chosen = chance.sample(queries, min(len(queries), _PER_IMAGE))
-            sample = replace(sample, queries=(*sample.queries, *chosen))
-        extended.append(sample)
-    return extended
+    return described(samples, _expressions, _PER_IMAGE, f"{seed}/{{}}/contrasts", set())
 
 
-def _expressions(sample: AnnotatedSample, chance: random.Random) -> Iterator[AnnotatedQuery]:
-    instances = defaultdict(list)
-    for found in sample.detections or ():
-        instances[found.label].append(found.box)
+def _expressions(
+    sample: AnnotatedSample, instances: dict[str, list[Box]], chance: random.Random
+) -> Iterator[AnnotatedQuery]:
     image, whole = open_image(sample), sample.width * sample.height
     for category, every in instances.items():
         boxes = [box for box in every if area(box) >= _SMALLEST_RIVAL * whole]

@@ -2,7 +2,7 @@
 
 import random
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from itertools import pairwise
 from operator import itemgetter
 
@@ -36,22 +36,35 @@ def with_generated_expressions(samples: Sequence[AnnotatedSample], seed: int = 0
         for sample in samples
         if any(query.origin == "generated" and query.boxes for query in sample.queries)
     }
+    return described(samples, _expressions, _PER_IMAGE, f"{seed}/{{}}", done)
+
+
+def described(
+    samples: Sequence[AnnotatedSample],
+    describe: Callable[[AnnotatedSample, dict[str, list[Box]], random.Random], Iterable[AnnotatedQuery]],
+    most: int,
+    seed: str,
+    done: set[str],
+) -> list[AnnotatedSample]:
+    """`describe` gets the boxes by category of each picture not `done`. `seed` has a {} for its key."""
     extended = []
     for sample in samples:
         if sample.split == "train" and lists_every_instance(sample) and image_key(sample) not in done:
             done.add(image_key(sample))
-            chance = random.Random(f"{seed}/{image_key(sample)}")
-            queries = list(_expressions(sample, chance))
-            chosen = chance.sample(queries, min(len(queries), _PER_IMAGE))
+            instances = defaultdict(list)
+            for found in sample.detections or ():
+                instances[found.label].append(found.box)
+            chance = random.Random(seed.format(image_key(sample)))
+            queries = list(describe(sample, instances, chance))
+            chosen = chance.sample(queries, min(len(queries), most))
             sample = replace(sample, queries=(*sample.queries, *chosen))
         extended.append(sample)
     return extended
 
 
-def _expressions(sample: AnnotatedSample, chance: random.Random) -> Iterator[AnnotatedQuery]:
-    instances = defaultdict(list)
-    for found in sample.detections or ():
-        instances[found.label].append(found.box)
+def _expressions(
+    sample: AnnotatedSample, instances: dict[str, list[Box]], chance: random.Random
+) -> Iterator[AnnotatedQuery]:
     image = open_image(sample)
     for category, boxes in instances.items():
         if len(boxes) > _MOST_INSTANCES:

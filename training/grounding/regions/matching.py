@@ -91,7 +91,7 @@ class MatchingModel(ZeroShotModel):
         boxes, logits, absent, *attention = (torch.cat(part)[order] for part in parts)
         if not attention:
             return Scores(boxes, logits, absent)
-        return Scores(boxes, logits, absent, WordAttention(*attention, list(map(spans_of, flat))))
+        return Scores(boxes, logits, absent, WordAttention(attention[0], list(map(spans_of, flat))))
 
     def _images(self, seen: Sequence[np.ndarray], texts: list[list[str]]) -> _Images:
         objectness, boxes, columns = Proposals.of(seen, self.device)

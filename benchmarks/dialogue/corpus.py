@@ -1,5 +1,6 @@
 """What J-CRe3 shows without its frames: that the scorer is right, and how well links are found."""
 
+import math
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
@@ -51,8 +52,8 @@ def measure_corpus(root: Path) -> dict[str, object]:
     parts = {split: read_splits(root, *split.split("+")) for split in ("valid", "test", "valid+test")}
     return {
         "scorer": {
-            name: recall([case for one in everything for case in gold_cases(one, corrupt)])
-            for name, corrupt in CORRUPTIONS.items()
+            "gold, where a phrase has one box": recall(list(gold_cases(everything, CORRUPTIONS["gold"], 1))),
+            **{name: recall(list(gold_cases(everything, corrupt))) for name, corrupt in CORRUPTIONS.items()},
         },
         "coreference_f1": {
             split: {name: link_scores(dialogues, kind) for name, kind in resolvers.items()}
@@ -61,18 +62,20 @@ def measure_corpus(root: Path) -> dict[str, object]:
     }
 
 
-def gold_cases(annotations: Annotations, corrupt: Callable[[list[Box]], list[Box]]) -> Iterator[Case]:
-    """The repository has no times, so each utterance in turn is given every frame."""
-    boxes = dict(enumerate(annotations.boxes.values()))
-    for text, references in zip(annotations.texts, annotations.references, strict=True):
-        dialogue = AnnotatedDialogue("", [Utterance(0, text)], [references], boxes, lambda: iter(()))
-        for time, shown in boxes.items():
-            phrases = [
-                _answer(one, corrupt([shown[name] for name in one.instances if name in shown]))
-                for one in references
-                if one.instances
-            ]
-            yield from cases_of(dialogue, FrameAnswer(time, 0, phrases), _FRAME)
+def gold_cases(
+    dialogues: list[Annotations], corrupt: Callable[[list[Box]], list[Box]], most_boxes: float = math.inf
+) -> Iterator[Case]:
+    """The repository has no times, so each phrase in turn is given every frame of its dialogue."""
+    for annotations in dialogues:
+        boxes = dict(enumerate(annotations.boxes.values()))
+        for reference in (one for line in annotations.references for one in line if one.instances):
+            dialogue = AnnotatedDialogue("", [Utterance(0, "")], [[reference]], boxes, lambda: iter(()))
+            for time, shown in boxes.items():
+                gold = [shown[name] for name in reference.instances if name in shown]
+                if 0 < len(gold) <= most_boxes:
+                    yield from cases_of(
+                        dialogue, FrameAnswer(time, 0, [_answer(reference, corrupt(gold))]), _FRAME
+                    )
 
 
 def _answer(reference: Reference, boxes: list[Box]) -> PhraseAnswer:

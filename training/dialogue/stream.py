@@ -7,6 +7,7 @@ from collections import deque
 from collections.abc import Iterable, Iterator
 from typing import Any
 
+import numpy as np
 from msgspec.structs import asdict
 from scipy.special import expit
 
@@ -20,6 +21,7 @@ from groundset.training.dialogue.vision.evidence import NO_TRACK, Ranked
 from groundset.training.dialogue.vision.views import Frame
 from groundset.training.dialogue.vision.watching import FrameByFrame, WithTracks
 from groundset.training.grounding.grounder import Grounder, ImageLike, _is_unicode, _picture
+from groundset.training.grounding.options import MULTILINGUAL
 
 log = logging.getLogger(__name__)
 
@@ -49,7 +51,7 @@ class DialogueGrounder:
                 f"The utterance at {time} s must be text of at most {LONGEST_UTTERANCE:,} characters."
             )
         self._check_order("An utterance", time)
-        if is_japanese(text) and not self.grounder.card.model.model.startswith("multilingual"):
+        if is_japanese(text) and not self.grounder.card.model.model.startswith(MULTILINGUAL):
             _warn_of_english()
         found = find_mentions(text, self.options.language) if mentions is None else list(mentions)
         self._links = self.resolver.resolve(self._heard, found)
@@ -60,6 +62,8 @@ class DialogueGrounder:
         return self.answer(self.frame(image, time))
 
     def frame(self, image: ImageLike, time: float) -> Frame:
+        if isinstance(image, np.ndarray):  # its order of colours cannot be told
+            raise GroundsetError("A frame is a path or a PIL image. Use Image.fromarray on an RGB array.")
         return Frame(self.grounder.model, _picture(image), time)
 
     def answer(self, frame: Frame) -> FrameAnswer:

@@ -14,7 +14,9 @@ from groundset.training.grounding.checkpoint import FORMAT_VERSION
 from groundset.training.grounding.detectors import grounding_dino
 from groundset.training.grounding.detectors.owl_vit import OwlDetector
 from groundset.training.grounding.model import GroundingModel
-from groundset.training.grounding.options import ModelOptions
+from groundset.training.grounding.multilingual.sentences import ENCODER_FILES
+from groundset.training.grounding.multilingual.swapping import swap_text_encoder
+from groundset.training.grounding.options import MULTILINGUAL, ModelOptions
 from groundset.training.grounding.owl import OWL_FILES
 from groundset.training.grounding.regions.guided import GuidedModel
 from groundset.training.grounding.regions.mask_rcnn import MaskRcnnProposer
@@ -32,6 +34,16 @@ def build_model(
 ) -> GroundingModel:
     """`version` is the format of the checkpoint whose weights the model is to take."""
     kind, side = _kind(detector), options.image_side
+    if options.model.startswith(MULTILINGUAL):
+        if kind != "owlvit" or options.text_model is None:
+            raise GroundsetError("A multilingual model needs OWL-ViT for --detector, and a --text-model.")
+        english = (
+            MatchingModel(detector, side, running, options.width, options.depth)
+            if options.model == MULTILINGUAL
+            else OwlDetector(detector, side)
+        )
+        swap_text_encoder(english, detector, locate(options.text_model, hub_files=ENCODER_FILES))
+        return english
     if options.model == "detector":
         if kind == "owlvit":
             return OwlDetector(detector, side)

@@ -11,6 +11,7 @@ from groundset.training.loop.options import LoopOptions
 
 OWL_VIT = "google/owlvit-base-patch32"
 ZERO_SHOT = "zero-shot"
+MULTILINGUAL = "multilingual"  # how the names of such models start
 
 # For training pretrained weights, which the default recipe would wreck.
 _TUNING_RECIPE: dict[str, Any] = {
@@ -37,13 +38,22 @@ _PAPER_RECIPE: dict[str, Any] = _TUNING_RECIPE | {
     "warm_up": 0.1,
     "epochs": 20,
 }
+_MULTILINGUAL_RECIPE: dict[str, Any] = _TUNING_RECIPE | {
+    "text_model": "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2",
+    "learning_rate": 1e-4,
+    "weight_decay": 0.05,
+    "batch_size": 24,
+    "warm_up": 0.1,
+    "epochs": 2.5,
+}
 
 
 class ModelOptions(Options, frozen=True):
     model: Annotated[
-        Literal["regions", "detector"],
+        Literal["regions", "detector", "multilingual", "multilingual-detector"],
         Meta(
-            description="regions chooses among a frozen detector's boxes; detector tunes the detector whole"
+            description="regions chooses among a frozen detector's boxes; detector tunes the detector whole; "
+            "the multilingual ones are those two with --text-model for their text encoder"
         ),
     ] = "regions"
     detector: Annotated[
@@ -61,7 +71,8 @@ class ModelOptions(Options, frozen=True):
 
 class RecipeOptions(Options, frozen=True):
     preset: Annotated[
-        Literal["default", "paper"], Meta(description="paper is the published size and recipe")
+        Literal["default", "paper", "multilingual"],
+        Meta(description="paper is the published size and recipe; multilingual also reads Japanese"),
     ] = "default"
     negatives: Annotated[
         Literal["checked", "random", "hard", "none"],
@@ -129,4 +140,10 @@ def with_preset(given: Mapping[str, Any]) -> dict[str, Any]:
     defaults = _PAPER_RECIPE if paper else _DETECTOR_RECIPE if detector else {}
     if not defaults and given.get("text_model"):
         defaults = _TUNING_RECIPE
+    model = given.get("model") or ""
+    if given.get("preset") == "multilingual" or model.startswith(MULTILINGUAL):
+        if paper:
+            raise GroundsetError(f"--preset paper reads English. It cannot go with --model {model}.")
+        defaults = _MULTILINGUAL_RECIPE
+        given = {**given, "model": f"{MULTILINGUAL}-detector" if model.endswith("detector") else MULTILINGUAL}
     return defaults | {name: value for name, value in given.items() if value is not None}

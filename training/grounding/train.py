@@ -33,6 +33,7 @@ from groundset.training.grounding.examples import (
     with_many_negatives,
     with_negatives,
 )
+from groundset.training.grounding.multilingual.stages import fit_in_two_stages, multilingual_text
 from groundset.training.grounding.objective import GroundingObjective
 from groundset.training.grounding.options import ModelOptions, RecipeOptions
 from groundset.training.grounding.outcomes import outcomes
@@ -56,7 +57,7 @@ def train_grounder(
 
     `masks` says where the targets of `recipe.attention_weight` come from.
     """
-    if recipe.attention_weight and model_options.model != "regions":
+    if recipe.attention_weight and model_options.model.endswith("detector"):
         raise GroundsetError("--attention-weight needs the region model: a detector has no two streams.")
     if (output / WEIGHTS_FILE).exists() and not (output / STATE_FILE).exists():
         raise GroundsetError(f"{output} holds a model that would be overwritten. Choose another --output.")
@@ -73,6 +74,8 @@ def train_grounder(
         trained, aside = _with_more_queries(trained, aside, model_options, recipe, loop.seed)
         examples = examples_of(trained, recipe.queries_per_image, loop.seed, balance=recipe.enrich)
         own_share = trained[accelerator.process_index :: accelerator.num_processes]
+        if text := multilingual_text(model):
+            text.align(query.text for sample in trained for query in sample.queries if not query.absent)
         model.prepare(own_share)
         attention = None
         if recipe.attention_weight:
@@ -86,7 +89,10 @@ def train_grounder(
         settings = replace(recipe, refusal=0), masks if attention else None  # a rerun may change --refusal
         identity = _identity(examples, model_options, detector.sha256, *settings)
         objective = GroundingObjective(model, recipe.ranking_weight, recipe.refusal_weight, attention)
-        fit(objective, examples, loop, accelerator, output, identity, muon=recipe.optimiser == "muon")
+        muon = recipe.optimiser == "muon"
+        (fit_in_two_stages if text else fit)(
+            objective, examples, loop, accelerator, output, identity, muon=muon
+        )
         accelerator.end_training()
         if not accelerator.is_main_process:
             return None
@@ -118,7 +124,7 @@ def _with_more_queries(
 ) -> tuple[list[AnnotatedSample], list[AnnotatedSample]]:
     """Each part lends itself its negatives."""
     if recipe.enrich:
-        reader = locate_detector(options.text_model or options.detector)
+        reader = locate_detector((options.model == "regions" and options.text_model) or options.detector)
         tokens = load_pretrained(transformers.AutoTokenizer, reader.path).get_vocab()
         trained = enriched(trained, recipe.negatives, common_words(tokens), seed)
     else:

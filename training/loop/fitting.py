@@ -3,7 +3,7 @@
 import hashlib
 import logging
 import math
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import ExitStack
 from itertools import count, islice
 from pathlib import Path
@@ -36,17 +36,21 @@ def fit(
     identity: str,
     *,
     muon: bool = False,
+    slowed: Mapping[torch.Tensor, float] | None = None,
     after_epoch: Callable[[int], None] | None = None,
 ) -> None:
     """Trains `objective`, which takes a list of examples and returns named losses, on their sum.
 
     `identity` stands for the data and the model's settings. A run resumes only a state with the same one.
     `muon` suits matrices that start from random weights: they then learn in fewer steps than with AdamW.
+    `slowed` gives some of AdamW's weights a share of the learning rate.
     The main process calls `after_epoch` with the number of steps done, after each pass and the last step.
     """
     if options.batch_size % accelerator.num_processes:
         raise GroundsetError(f"--batch-size must be a multiple of the {accelerator.num_processes} processes.")
-    wrapped, optimiser = accelerator.prepare(objective, build_optimiser(objective, options, muon))
+    wrapped, optimiser = accelerator.prepare(
+        objective, build_optimiser(objective, options, muon, slowed or {})
+    )
     identity = hashlib.sha256(f"{identity}{replace(options, save_every=1)}".encode()).hexdigest()
     state = TrainingState(output / STATE_FILE, identity, objective, optimiser, accelerator.scaler)
     steps = math.ceil(options.epochs * len(examples) / options.batch_size)
@@ -62,7 +66,7 @@ def fit(
             torch.manual_seed(int(np.random.SeedSequence([options.seed, step, rank]).generate_state(1)[0]))
             rate = options.learning_rate * _rate_share(step, steps, options.warm_up)
             for group in optimiser.param_groups:
-                group["lr"] = rate
+                group["lr"] = rate * group.get("rate_share", 1)
             batch = list(islice(order, options.batch_size))[rank :: accelerator.num_processes]
             losses = wrapped([examples[index] for index in batch])
             total = torch.stack(list(losses.values())).sum()

@@ -1,5 +1,6 @@
 """AdamW, alone or with Muon for the weight matrices."""
 
+from collections.abc import Mapping
 from typing import Any
 
 import torch
@@ -9,7 +10,9 @@ from groundset.training.loop.options import LoopOptions
 _SMALLEST_SIDE = 32  # a thinner matrix is a table or an output layer, which Muon does not suit
 
 
-def build_optimiser(module: torch.nn.Module, options: LoopOptions, muon: bool) -> torch.optim.Optimizer:
+def build_optimiser(
+    module: torch.nn.Module, options: LoopOptions, muon: bool, slowed: Mapping[torch.Tensor, float]
+) -> torch.optim.Optimizer:
     trained = [parameter for parameter in module.parameters() if parameter.requires_grad]
 
     def suits_muon(parameter: torch.Tensor) -> bool:
@@ -17,8 +20,13 @@ def build_optimiser(module: torch.nn.Module, options: LoopOptions, muon: bool) -
 
     rest = [parameter for parameter in trained if not suits_muon(parameter)]
     groups: list[dict[str, Any]] = [
-        {"params": [matrix for matrix in rest if matrix.ndim > 1], "weight_decay": options.weight_decay},
-        {"params": [vector for vector in rest if vector.ndim <= 1], "weight_decay": 0.0},
+        {
+            "params": [one for one in rest if (one.ndim > 1, slowed.get(one, 1)) == (is_matrix, share)],
+            "weight_decay": options.weight_decay if is_matrix else 0.0,
+            "rate_share": share,
+        }
+        for share in dict.fromkeys([1, *slowed.values()])
+        for is_matrix in (True, False)
     ]
     adamw = torch.optim.AdamW(groups, options.learning_rate, fused=True)
     if not (matrices := list(filter(suits_muon, trained))):

@@ -4,12 +4,13 @@ from collections.abc import Iterable, Iterator, Mapping
 from itertools import tee
 from typing import Literal, NamedTuple
 
-from msgspec.structs import asdict
+from msgspec.structs import asdict, replace
 from tqdm import tqdm
 
 from groundset.training.dialogue.evaluation.oracles import OracleResolver, OracleTracker
 from groundset.training.dialogue.evaluation.recall import RANKS, Breakdown, Case, cases_of
 from groundset.training.dialogue.evaluation.truth import AnnotatedDialogue
+from groundset.training.dialogue.language.finding import find_mentions
 from groundset.training.dialogue.options import DialogueOptions, Pooling
 from groundset.training.dialogue.stream import DialogueGrounder
 from groundset.training.dialogue.vision.views import Frame
@@ -48,9 +49,15 @@ def compare(
     """Each row's cases. The rows' engines go in step, so a frame is encoded only once."""
     cases: dict[str, list[Case]] = {name: [] for name in rows}
     for dialogue in tqdm(dialogues, "Dialogues", disable=None, leave=False):
+        utterances = [
+            replace(one, mentions=tuple(find_mentions(one.text, options.language)))
+            if one.mentions is None
+            else one
+            for one in dialogue.utterances
+        ]
         copies = tee((Frame(grounder.model, image, time) for time, image in dialogue.frames()), len(rows))
         plays = [
-            _engine(grounder, dialogue, options, row).play(dialogue.utterances, copy)
+            _engine(grounder, dialogue, options, row).play(utterances, copy)
             for row, copy in zip(rows.values(), copies, strict=True)
         ]
         for answers in zip(*plays, strict=True):

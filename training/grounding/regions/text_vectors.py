@@ -2,23 +2,23 @@
 
 import hashlib
 import sqlite3
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from pathlib import Path
 
 import numpy as np
 import torch
 from tqdm import tqdm
 
-from groundset.training.grounding.owl import TextTower
-
 _BATCH = 128
+_RECENT = 4096  # texts kept in memory, as a dialogue asks for the same ones in frame after frame
 
 
 class TextVectors:
-    def __init__(self, tower: TextTower, file: Path) -> None:
+    def __init__(self, tower: Callable[[Sequence[str]], torch.Tensor], file: Path) -> None:
         self._tower = tower
         self._file = file
         self._store: sqlite3.Connection | None = None
+        self._recent: dict[str, np.ndarray] = {}
 
     def fill(self, texts: Iterable[str]) -> None:
         if self._store is None:
@@ -39,12 +39,14 @@ class TextVectors:
         """Unit vectors, one to a row."""
         vectors = {text: self._stored(text) for text in dict.fromkeys(texts)}
         if missing := [text for text, vector in vectors.items() if vector is None]:
-            vectors.update(zip(missing, self._compute(missing), strict=True))
+            computed = dict(zip(missing, self._compute(missing), strict=True))
+            vectors |= computed
+            self._recent = self._recent | computed if len(self._recent) < _RECENT else computed
         return torch.from_numpy(np.array([vectors[text] for text in texts])).float()
 
     def _stored(self, text: str) -> np.ndarray | None:
         if self._store is None:
-            return None
+            return self._recent.get(text)
         row = self._store.execute("SELECT vector FROM vectors WHERE text = ?", (_key(text),)).fetchone()
         return np.frombuffer(row[0], np.float16) if row else None
 

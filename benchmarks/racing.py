@@ -19,7 +19,6 @@ EVERY_IMAGE = "--min-queries=0"
 @dataclass
 class Measured:
     seconds: float
-    cpu_seconds: float
     peak_gb: float
     output: str
 
@@ -30,18 +29,15 @@ class Race:
     startup: Measured
     ours: list[Measured] = field(default_factory=list)  # whole runs, in `runs/PRESET0` and so on
     stock_seconds: float = 0
-    stock_cpu_seconds: float = 0
     stock_threads: int = 0
     stock_reasons: dict[str, str | None] = field(default_factory=dict)
 
     def figures(self) -> dict[str, object]:
         seconds = statistics.mean(run.seconds for run in self.ours)
-        cpu_seconds = statistics.mean(run.cpu_seconds for run in self.ours) - self.startup.cpu_seconds
         scale = self.posts / len(self.stock_reasons)
         return {
             "speedup": round(scale * self.stock_seconds / (seconds - self.startup.seconds), 2),
             "speedup_with_our_startup": round(scale * self.stock_seconds / seconds, 2),
-            "speedup_in_cpu_time": round(scale * self.stock_cpu_seconds / cpu_seconds, 2),
             "startup_s": round(self.startup.seconds, 2),
             "posts": self.posts,
             "posts_per_s": round(self.posts / (seconds - self.startup.seconds), 2),
@@ -61,7 +57,6 @@ def race(data: Path, runs: Path, preset: str, *, turns: int, stock_step: int) ->
         share = _write_posts(runs / "share.jsonl", ordered[first::stock_step])
         part = json.loads(timed([sys.executable, "-m", "benchmarks.stock", share]).output.splitlines()[-1])
         result.stock_seconds += part["seconds"]
-        result.stock_cpu_seconds += part["cpu_seconds"]
         result.stock_threads = part["threads"]
         result.stock_reasons |= part["reasons"]
     return result
@@ -94,7 +89,7 @@ def timed(command: list) -> Measured:
         raise SystemExit(f"{command} failed")
     kilobytes = usage.ru_maxrss / (1024 if sys.platform == "darwin" else 1)
     seconds = time.perf_counter() - start
-    return Measured(seconds, usage.ru_utime + usage.ru_stime, kilobytes * 1024 / 1e9, output)
+    return Measured(seconds, kilobytes * 1024 / 1e9, output)
 
 
 def _startup(data: Path, runs: Path, preset: str) -> Measured:

@@ -70,10 +70,10 @@ if __name__ == "__main__":
     for warm_up in (stock.top_classes, stock.detect, stock.text_area):
         warm_up(Image.new("RGB", (640, 480)))
     torch.set_num_threads(joblib.cpu_count())  # Ultralytics leaves a core idle
-    start, cpu_start = time.perf_counter(), time.process_time()
+    start = time.perf_counter()
     reasons = {
         post["id"]: stock.reason(Image.open(file.parent / post["image"]).convert("RGB"), post["text"])
         for post in posts
     }
-    seconds = {"seconds": time.perf_counter() - start, "cpu_seconds": time.process_time() - cpu_start}
-    print(json.dumps(seconds | {"threads": torch.get_num_threads(), "reasons": reasons}))
+    seconds = time.perf_counter() - start
+    print(json.dumps({"seconds": seconds, "threads": torch.get_num_threads(), "reasons": reasons}))

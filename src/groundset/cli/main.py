@@ -23,6 +23,9 @@ COMMANDS = [
     "train-grounder",
     "evaluate",
     "ground",
+    "dialogue",
+    "train-captioner",
+    "caption",
     "models",
 ]
 

@@ -73,7 +73,7 @@ class Encoder:
         import timm
 
         arguments = {"num_classes": self._config.get("num_classes"), **self._config.get("model_args", {})}
-        network = timm.create_model(self._config["architecture"], pretrained_cfg=recipe, **arguments)
+        network: Any = timm.create_model(self._config["architecture"], pretrained_cfg=recipe, **arguments)
         if hasattr(network, "patch_embed"):
             raise GroundsetError(
                 f"--encoder {self._weights.name} is a timm model, but not a convolutional one."

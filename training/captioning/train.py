@@ -97,7 +97,11 @@ def prepare(
 
     examples = [
         make_example(
-            image, vocabulary, labels and labels[image.sample], settings.attention.matching, options.grid
+            image,
+            vocabulary,
+            labels[image.sample] if labels else None,
+            settings.attention.matching,
+            options.grid,
         )
         for image in train
     ]

@@ -16,7 +16,7 @@ TRANSCRIPTS = {
     "talk.VTT": "WEBVTT\n\nfirst\n00:00.500 --> 00:02.000 line:0\n"
     "<v Ann>Tea &amp; cake,\nin the café?</v>\n\n"
     "NOTE not speech\n\nsecond\n00:01:02.000 --> 00:01:03.000\nそれを<ruby>取<rt>と</rt></ruby>って。\n",
-    "list.json": json.dumps([{"start": start, "text": text} for start, text in SAID[::-1]]),
+    "list.json": json.dumps([{"start": at, "text": text.replace(" ", "\xa0")} for at, text in SAID[::-1]]),
     "whisper.json": json.dumps(
         {"segments": [{"start": start, "end": 70, "text": text} for start, text in SAID]}
     ),

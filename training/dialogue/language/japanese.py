@@ -88,7 +88,7 @@ def mentions_of(text: str, words: Sequence[Word]) -> list[Mention]:
     for index, unit in enumerate(units):
         end = unit.start + len(unit.text)
         after = "".join(word.text for word in units[index + 1 : index + 3])
-        role = next((role for particle, role in _ROLES.items() if after.startswith(particle)), "other")
+        role: Role = next((role for particle, role in _ROLES.items() if after.startswith(particle)), "other")
         if unit.text in _PRONOUNS:
             mentions.append(
                 Mention(

@@ -7,6 +7,7 @@ from typing import Annotated
 
 import msgspec
 import pysubs2
+from msgspec.structs import replace
 
 from groundset.errors import GroundsetError
 from groundset.training.dialogue.reading.text_files import read_json, read_text
@@ -37,7 +38,8 @@ def read_transcript(path: Path) -> list[Utterance]:
     utterances = _from_json(path) if suffix == ".json" else _from_subtitles(path, suffix[1:])
     if not utterances:
         raise GroundsetError(f"{path} holds no utterance.")
-    return sorted(utterances, key=lambda utterance: utterance.start)
+    tidied = (replace(one, text=" ".join(one.text.split())) for one in utterances)
+    return sorted(tidied, key=lambda utterance: utterance.start)
 
 
 def _from_json(path: Path) -> list[Utterance]:
@@ -62,7 +64,7 @@ def _from_subtitles(path: Path, kind: str) -> list[Utterance]:
     for cue in pysubs2.SSAFile.from_string(text, kind, keep_html_tags=True):
         words = re.split(r"\\N\s*\\N", cue.text)[0]  # a comment or the next cue's name may follow
         voice = _VOICE.search(words)
-        words = " ".join(html.unescape(_MARKUP.sub("", words)).replace("\\N", " ").split())
+        words = html.unescape(_MARKUP.sub("", words)).replace("\\N", " ").strip()
         if words:
             utterances.append(Utterance(cue.start / 1000, words, voice[1] if voice else None))
     return utterances

@@ -41,7 +41,8 @@ class BotSortTracker:
         self._time = frame.time
         looks = colour_histograms(pixels, boxes) if len(boxes) else None
         sort.update(detections(boxes, frame.image.size), pixels, looks)
-        sort.removed_stracks = sort.removed_stracks_frame  # it needs no others, but would keep a thousand
+        # It needs only this frame's ended tracks, but would keep a thousand.
+        sort.removed_stracks = sort.removed_stracks_frame  # type: ignore[attr-defined]
         found, lost = sort.tracked_stracks, sort.lost_stracks
         for track in found:
             track.is_activated = True  # the library would drop any that the very next frame misses

@@ -42,11 +42,14 @@ class Studio:
 
     def request(self, method: str, path: str, *, body: object = None, **arguments: Any) -> Any:
         """For routes that the SDK lacks, and for bulk ones, where building its models is the main cost."""
-        headers = self.sdk.get_auth_headers()
+        kind = {} if body is None else {"Content-Type": "application/json"}
         if body is not None:
-            headers["Content-Type"] = "application/json"
             arguments["content"] = msgspec.json.encode(body)
-        reply = self._http.request(method, f"{self.url}/api/{path}", headers=headers, **arguments)
+        for refresh in (False, True):  # by the server's clock, an access token may have expired already
+            headers = self.sdk.get_auth_headers(refresh=refresh) | kind
+            reply = self._http.request(method, f"{self.url}/api/{path}", headers=headers, **arguments)
+            if reply.status_code != 401:
+                break
         if not reply.is_success:
             raise ApiError(status_code=reply.status_code, body=reply.text)
         return reply.json()

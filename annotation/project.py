@@ -26,27 +26,38 @@ class Project:
         """Pages by id, since numbered pages skip tasks when earlier ones are deleted meanwhile."""
         last_id = 0
         while True:
-            after = {"filter": "filter:tasks:id", "operator": "greater", "type": "Number", "value": last_id}
-            query = {"filters": {"conjunction": "and", "items": [after]}, "ordering": ["tasks:id"]}
-            parameters = {
-                "project": self.id,
-                "query": json.dumps(query),
-                "page_size": _PAGE,
-                "include": ",".join(["id", "data", *fields]),
-                "resolve_uri": False,
-                **({"fields": "all"} if fields else {}),
-            }
-            page = self.studio.request("GET", "tasks/", params=parameters)
+            page = self._page("greater", last_id, fields)
             yield from page["tasks"]
             if len(page["tasks"]) >= page["total"]:
                 return
             last_id = page["tasks"][-1]["id"]
 
+    def task(self, task_id: int, *fields: str) -> dict[str, Any] | None:
+        return next(iter(self._page("equal", task_id, fields)["tasks"]), None)
+
+    def _page(self, operator: str, task_id: int, fields: Sequence[str]) -> dict[str, Any]:
+        condition = {"filter": "filter:tasks:id", "operator": operator, "type": "Number", "value": task_id}
+        query = {"filters": {"conjunction": "and", "items": [condition]}, "ordering": ["tasks:id"]}
+        parameters = {
+            "project": self.id,
+            "query": json.dumps(query),
+            "page_size": _PAGE,
+            "include": ",".join(["id", "data", *fields]),
+            "resolve_uri": False,
+            **({"fields": "all"} if fields else {}),
+        }
+        return self.studio.request("GET", "tasks/", params=parameters)
+
     def delete_tasks(self, ids: Sequence[int]) -> None:
-        for start in range(0, len(ids), _PAGE):
-            selection = {"all": False, "included": ids[start : start + _PAGE]}
-            action = {"id": "delete_tasks", "project": self.id}
-            self.studio.request("POST", "dm/actions", params=action, body={"selectedItems": selection})
+        self.apply("delete_tasks", ids)
+
+    def apply(self, action: str, task_ids: Sequence[int]) -> None:
+        """One of the Data Manager's actions."""
+        for start in range(0, len(task_ids), _PAGE):
+            selection = {"selectedItems": {"all": False, "included": task_ids[start : start + _PAGE]}}
+            self.studio.request(
+                "POST", "dm/actions", params={"id": action, "project": self.id}, body=selection
+            )
 
     def upload(self, files: Mapping[str, bytes]) -> list[int]:
         """Stores files without making tasks of them."""

@@ -1,16 +1,15 @@
 """A curated run as the annotation loop sees it: its samples, and its `studio` folder."""
 
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from filelock import FileLock, Timeout
-
 from groundset.annotated import shard_rows
 from groundset.annotation.documents import Document, load_document, save_document
 from groundset.errors import GroundsetError
+from groundset.locks import locked
 from groundset.removals import post_key, removed_keys
 from groundset.schemas import DECISIONS, SAMPLES, open_shard
 
@@ -69,15 +68,8 @@ class Run:
         save_document(self.state / "links.json", links)
 
 
-@contextmanager
-def exclusive(folder: Path) -> Iterator[None]:
-    folder.mkdir(parents=True, exist_ok=True)
-    try:
-        held = FileLock(folder / ".lock").acquire(blocking=False)
-    except Timeout:
-        raise GroundsetError(f"Another groundset command is using {folder}. Wait for it to finish.") from None
-    with held:
-        yield
+def exclusive(folder: Path) -> AbstractContextManager[object]:
+    return locked(folder / ".lock", f"Another groundset command is using {folder}. Wait for it to finish.")
 
 
 def image_name(post_id: str, sample_id: str, suffix: str) -> str:

@@ -31,3 +31,8 @@ class PushedSample(Struct, frozen=True):
     height: int
     queries: dict[str, PushedQuery]  # by the label that annotations use
     proposer: str | None
+
+
+def label(row: int) -> str:
+    """What annotations call the query in that row of the screen."""
+    return f"q{row}"

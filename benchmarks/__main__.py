@@ -3,12 +3,30 @@
 import argparse
 import importlib
 import json
+import subprocess
+import sys
 from pathlib import Path
 
-NAMES = ["curation", "queries", "ingest", "push", "grounding", "quality", "scale", "dialogue", "attention"]
+NAMES = [
+    *("curation", "peers", "quality", "scale", "queries", "ingest", "push"),
+    *("grounding", "dialogue", "attention", "interfaces"),
+]
+
+
+def _apart(name: str, data: Path) -> object:
+    """In a process of its own, so that no benchmark's threads or memory reach the next."""
+    command = [sys.executable, "-m", "benchmarks", name, f"--data={data}"]
+    last_line = subprocess.check_output(command, text=True).splitlines()[-1]
+    print(f"{name}: {last_line}", file=sys.stderr)
+    return json.loads(last_line)
+
 
 parser = argparse.ArgumentParser(prog="python -m benchmarks", description=__doc__)
-parser.add_argument("name", choices=NAMES)
+parser.add_argument("name", choices=[*NAMES, "all"])
 parser.add_argument("--data", type=Path, default=Path("../shared/data"), help="the folder of real data")
 arguments = parser.parse_args()
-print(json.dumps(importlib.import_module(f"benchmarks.{arguments.name}").measure(arguments.data.resolve())))
+data = arguments.data.resolve()
+if arguments.name == "all":
+    print(json.dumps({name: _apart(name, data) for name in NAMES}))
+else:
+    print(json.dumps(importlib.import_module(f"benchmarks.{arguments.name}").measure(data)))

@@ -7,12 +7,14 @@ from collections.abc import Sequence
 from dataclasses import replace as with_settings
 from pathlib import Path
 
-import platformdirs
 import torch
 from msgspec.structs import replace
 
+from benchmarks.attention_grounder import WEIGHTS as GROUNDER_ARMS
+from benchmarks.attention_grounder import grounder_scores
 from benchmarks.attention_pointing import attention_hits, centre_hits, shares
 from groundset.annotated import AnnotatedSample
+from groundset.files import cache_folder
 from groundset.filters.options import EngineOptions
 from groundset.training.attention.options import AttentionOptions
 from groundset.training.captioning.captioner import Captioner
@@ -36,7 +38,7 @@ ARMS = {
     "default": _DEFAULT,
 }
 
-_FOLDER = platformdirs.user_cache_path("groundset") / "benchmarks"
+_FOLDER = cache_folder() / "benchmarks"
 
 
 def measure(data: Path) -> dict[str, object]:
@@ -61,6 +63,9 @@ def measure(data: Path) -> dict[str, object]:
         "centre": {name: round(share, 4) for name, share in shares(centre_hits(boxed), boxed).items()},
         "arms": {arm: _summary(own) for arm, own in runs.items()},
         "gains": gains,
+        "grounder": {
+            arm: _summary([grounder_scores(data, arm, seed) for seed in SEEDS]) for arm in GROUNDER_ARMS
+        },
         "unavailable": scorer(["a"], [["a"]]).unavailable,
     }
 

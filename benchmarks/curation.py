@@ -1,20 +1,13 @@
 """`groundset curate` beside the stock libraries on real tweets: speed, verdicts, start-up and memory."""
 
 import statistics
-import sys
 import tempfile
 from pathlib import Path
 
 import pyarrow.parquet as pq
 
-from benchmarks.racing import EVERY_IMAGE, GROUNDSET, curate, race, reference, timed
+from benchmarks.racing import BEAM_RUN, EVERY_IMAGE, GROUNDSET, curate, race, reference, timed
 from tests.weights import use_test_weights
-
-BEAM_RUN = [
-    Path(sys.executable).with_name("beam"),
-    "run",
-    Path(__file__).parents[1] / "pipeline" / "curate.py",
-]
 
 
 def measure(data: Path) -> dict[str, object]:

@@ -6,15 +6,15 @@ import time
 from collections.abc import Callable, Sequence
 from pathlib import Path
 
-import platformdirs
 import torch
 import transformers
-from msgspec.structs import asdict, replace
+from msgspec.structs import replace
 from PIL import Image
 
 from benchmarks.tweet_labels import labelled_tweets
 from groundset import Grounder
 from groundset.annotated import AnnotatedSample
+from groundset.files import cache_folder
 from groundset.filters.models.pretrained import load_pretrained
 from groundset.filters.options import EngineOptions
 from groundset.training.data.loading import DataOptions, load_datasets, open_image
@@ -48,7 +48,7 @@ def measure(data: Path) -> dict[str, object]:
     refcoco_plus = [sample for sample in samples if sample.source == "refcoco+"]
     flickr = [sample for sample in samples if (sample.source, sample.split) == ("flickr30k_entities", "test")]
     tweets = labelled_tweets(data)
-    folder = _trained(samples)
+    folder = trained(samples, RecipeOptions(), GrounderLoopOptions())
     grounder, zero_shot = (Grounder.load(name, device="cpu") for name in (folder, ZERO_SHOT))
 
     checked, on_flickr = _metrics(grounder, refcoco_plus), _metrics(grounder, flickr)
@@ -66,33 +66,29 @@ def measure(data: Path) -> dict[str, object]:
         "tweets": _shares(on_tweets.metrics[ALL]),
         "tweets_reset": _shares(measure_outcomes(on_tweets.outcomes, for_tweets)),
         "zero_shot": {
-            "refcoco+": _shares(_metrics(zero_shot, refcoco_plus)),
+            "refcoco+": shares_of(zero_shot, refcoco_plus),
             "random": _shares(_metrics(zero_shot, refcoco_plus, "random"))["refused"],
             "hard": _shares(_metrics(zero_shot, refcoco_plus, "hard"))["refused"],
-            "flickr": _shares(_metrics(zero_shot, flickr)),
-            "tweets": _shares(_metrics(zero_shot, tweets)),
+            "flickr": shares_of(zero_shot, flickr),
+            "tweets": shares_of(zero_shot, tweets),
         },
-        "on_stock_features": _shares(_metrics(_on_stock_features(grounder, folder), refcoco_plus)),
+        "on_stock_features": shares_of(_on_stock_features(grounder, folder), refcoco_plus),
         **_speed(Grounder.load(folder, device="cpu"), refcoco_plus),  # a new one has no cached phrases
         "threshold": round(grounder.threshold, 3),
     }
 
 
-def checkpoint_folder() -> Path:
-    """Named by the default recipe. An option that is off by default does not count."""
-    defaults = asdict(ModelOptions()) | asdict(RecipeOptions()) | asdict(GrounderLoopOptions())
-    recipe = repr((FORMAT_VERSION, sorted(option for option in defaults.items() if option[1])))
-    name = f"grounder-{hashlib.sha256(recipe.encode()).hexdigest()[:12]}"
-    return platformdirs.user_cache_path("groundset") / "benchmarks" / name
-
-
-def _trained(samples: Sequence[AnnotatedSample]) -> Path:
-    folder = checkpoint_folder()
+def trained(samples: Sequence[AnnotatedSample], recipe: RecipeOptions, loop: GrounderLoopOptions) -> Path:
+    """The run's folder, which is named by its data and settings. An unfinished run goes on."""
+    identity = repr((FORMAT_VERSION, ModelOptions(), recipe, loop, [sample.sample_id for sample in samples]))
+    folder = cache_folder() / "benchmarks" / f"grounder-{hashlib.sha256(identity.encode()).hexdigest()[:12]}"
     if not (folder / CARD_FILE).exists():
-        train_grounder(
-            samples, folder, ModelOptions(), RecipeOptions(), GrounderLoopOptions(), EngineOptions()
-        )
+        train_grounder(samples, folder, ModelOptions(), recipe, loop, EngineOptions())
     return folder
+
+
+def shares_of(grounder: Grounder, samples: Sequence[AnnotatedSample]) -> dict[str, float]:
+    return _shares(_metrics(grounder, samples))
 
 
 def _metrics(grounder: Grounder, samples: Sequence[AnnotatedSample], negatives="checked") -> Metrics:

@@ -4,12 +4,10 @@ import json
 import math
 import os
 import subprocess
-import sys
-import venv
 from pathlib import Path
 from typing import NamedTuple
 
-from platformdirs import user_cache_path
+from benchmarks.environments import installed
 
 VERSION = "1.47.0"
 
@@ -33,14 +31,7 @@ def settings() -> list[Setting]:
 
 
 def install() -> Path:
-    """The command, installed on first use."""
-    folder = user_cache_path("groundset") / "benchmarks" / f"img2dataset-{VERSION}"
-    if not (folder / "ready").exists():
-        print(f"Installing img2dataset into {folder}", file=sys.stderr)
-        venv.create(folder, clear=True, with_pip=True)
-        subprocess.run([folder / "bin/pip", "install", "-qq", f"img2dataset=={VERSION}"], check=True)
-        (folder / "ready").touch()
-    return folder / "bin/img2dataset"
+    return installed(f"img2dataset-{VERSION}", f"img2dataset=={VERSION}") / "img2dataset"
 
 
 def download(command: Path, setting: Setting, urls: list[str], folder: Path) -> int:

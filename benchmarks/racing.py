@@ -12,6 +12,7 @@ from pathlib import Path
 from PIL import Image
 
 GROUNDSET = [sys.executable, "-m", "groundset"]
+BEAM_RUN = [Path(sys.executable).with_name("beam"), "run", Path(__file__).parents[1] / "pipeline/curate.py"]
 # Or we would skip the images of posts with no query, which the baseline judges.
 EVERY_IMAGE = "--min-queries=0"
 
@@ -19,6 +20,7 @@ EVERY_IMAGE = "--min-queries=0"
 @dataclass
 class Measured:
     seconds: float
+    cpu_seconds: float
     peak_gb: float
     output: str
 
@@ -80,16 +82,16 @@ def reference(data: Path) -> list[dict]:
     return [json.loads(line) for line in (data.parent / "reference/tweets.jsonl").read_bytes().splitlines()]
 
 
-def timed(command: list) -> Measured:
+def timed(command: list, env: dict[str, str] | None = None) -> Measured:
     start = time.perf_counter()
-    with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as process:
+    with subprocess.Popen(command, stdout=subprocess.PIPE, text=True, env=env) as process:
         output = process.stdout.read()
         _, status, usage = os.wait4(process.pid, 0)
     if status:
         raise SystemExit(f"{command} failed")
     kilobytes = usage.ru_maxrss / (1024 if sys.platform == "darwin" else 1)
     seconds = time.perf_counter() - start
-    return Measured(seconds, kilobytes * 1024 / 1e9, output)
+    return Measured(seconds, usage.ru_utime + usage.ru_stime, kilobytes * 1024 / 1e9, output)
 
 
 def _startup(data: Path, runs: Path, preset: str) -> Measured:

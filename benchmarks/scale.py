@@ -10,16 +10,15 @@ import sys
 import tempfile
 from pathlib import Path
 
-import platformdirs
 from PIL import Image, ImageOps
 
 from benchmarks.cluster import dask_cluster, pin_to_cores, runner_flags
-from benchmarks.racing import EVERY_IMAGE, curate, curate_one_post, timed, tweets
+from benchmarks.racing import BEAM_RUN, EVERY_IMAGE, curate, curate_one_post, timed, tweets
 from benchmarks.trivial_judges import picture
+from groundset.files import cache_folder
 from tests.weights import use_test_weights
 
-INPUTS = platformdirs.user_cache_path("groundset") / "benchmarks" / "scale"
-BEAM_RUN = [Path(sys.executable).with_name("beam"), "run", Path(__file__).parents[1] / "pipeline/curate.py"]
+INPUTS = cache_folder() / "benchmarks" / "scale"
 SMALL, ON_DASK, LARGE, MILLION = 800, 1600, 8000, 1_000_000
 
 

@@ -74,6 +74,7 @@ class GateOptions(Options, frozen=True):
     min_photo_score: Annotated[float, _share("the lowest chance of being a photograph")] = 0.4
     reject_collages: Annotated[bool, _switch("reject collages")] = True
     max_collage_score: Annotated[float, _share("the highest chance of being a collage")] = 0.5
+    reject_off_topic: Annotated[bool, Meta(description="reject images that show no wanted category")] = True
     categories: Annotated[
         tuple[str, ...],
         Meta(
@@ -101,6 +102,7 @@ class GateOptions(Options, frozen=True):
     min_confidence: Annotated[
         float, _share("the confidence above which an object counts; basic and paper: 0.25; hub: 0.9")
     ] = 0.3
+    reject_text: Annotated[bool, Meta(description="reject images that are largely lettering")] = True
     max_text_area: Annotated[float, _share("the largest share of an image that text may cover")] = 0.05
     thorough_text: Annotated[
         bool, _switch("also measure text far under the limit, so that a lower limit needs no model")

@@ -1,14 +1,13 @@
 """Where a run keeps what."""
 
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 
-from filelock import FileLock, Timeout
-
 from groundset.errors import GroundsetError
+from groundset.locks import locked
 from groundset.pipeline.storage import files
 from groundset.pipeline.storage.files import AnyPath
 
@@ -81,17 +80,10 @@ class RunFolder:
         if files.read_if_there(self.work / "owner") != owner.encode():
             raise GroundsetError(f"A later command has taken over {self.root}, so this one has stopped.")
 
-    @contextmanager
-    def _locked(self) -> Iterator[None]:
+    def _locked(self) -> AbstractContextManager[object]:
         if not isinstance(self.work, Path):
-            yield
-            return
-        try:
-            held = FileLock(self.work / "lock").acquire(blocking=False)
-        except Timeout:
-            raise GroundsetError(f"Another command is writing to {self.root}.") from None
-        with held:
-            yield
+            return nullcontext()
+        return locked(self.work / "lock", f"Another command is writing to {self.root}.")
 
     @property
     def _marker(self) -> AnyPath:

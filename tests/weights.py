@@ -11,9 +11,7 @@ import tempfile
 import zipfile
 from pathlib import Path, PurePosixPath
 
-import platformdirs
-
-from groundset.files import write_atomically
+from groundset.files import cache_folder, write_atomically
 from groundset.store.assets import AssetUnavailable, models_folder
 from groundset.store.catalog import locate
 
@@ -25,7 +23,7 @@ COPIES = {
 
 
 def use_test_weights():
-    os.environ.setdefault("GROUNDSET_MODELS", str(platformdirs.user_cache_path("groundset") / "test-models"))
+    os.environ.setdefault("GROUNDSET_MODELS", str(cache_folder() / "test-models"))
     for name, requirement in COPIES.items():
         try:
             locate(name)

@@ -20,6 +20,7 @@ from groundset.annotation.project import Project, ensure_project, project_title
 from groundset.annotation.proposers import DetectionProposer, Proposer, Sample
 from groundset.annotation.pushing.hosting import ImageHost, SharedDisk, Uploads
 from groundset.annotation.pushing.ordering import TaskAndImage, by_certainty
+from groundset.annotation.pushing.refreshing import PROGRESS_FIELDS, is_outdated, refresh
 from groundset.annotation.pushing.tasks import SCREEN, build_task
 from groundset.annotation.pushing.tickets import Ticket
 from groundset.annotation.runs import Run, exclusive, image_name
@@ -36,12 +37,15 @@ class Pushed:
     url: str
     added: int
     total: int
+    refreshed: int
 
 
 def push(run: Path, options: PushOptions, proposer: Proposer | None = None) -> Pushed:
-    """Adds the tasks that the project lacks. Without a proposer, the run's detections pre-fill them."""
+    """Adds the tasks that the project lacks. Without a proposer, the run's detections pre-fill them.
+
+    A proposer also replaces another's proposals in the tasks that nobody has begun.
+    """
     Run(run).require_finished()
-    proposer = (proposer or DetectionProposer()) if options.studio_prefill else None
     with connect(options) as studio, exclusive(Run(run).state):
         pusher = _Pusher(studio, Run(run), options, proposer)
         for pause in RETRY_PAUSES:
@@ -56,7 +60,9 @@ def push(run: Path, options: PushOptions, proposer: Proposer | None = None) -> P
 
 class _Pusher:
     def __init__(self, studio: Studio, run: Run, options: PushOptions, proposer: Proposer | None) -> None:
-        self._studio, self._run, self._options, self._proposer = studio, run, options, proposer
+        self._studio, self._run, self._options = studio, run, options
+        self._proposer = (proposer or DetectionProposer()) if options.studio_prefill else None
+        self._refresher = proposer if options.studio_prefill else None
         self._title = project_title(studio, run, options.studio_project)
         self._found_at_first: int | None = None
 
@@ -64,8 +70,7 @@ class _Pusher:
         project = self._open_project()
         host = self._open_host(project)
         ticket = Ticket(project)
-        ours = (task["data"].get(task_data.FIELD) for task in project.tasks())
-        present = {pushed["sample_id"] for pushed in ours if pushed}
+        present, outdated = self._survey(project)
         if self._found_at_first is None:
             self._found_at_first = len(present)
         self._run.images.mkdir(exist_ok=True)
@@ -80,7 +85,20 @@ class _Pusher:
                 tasks = _next_batch(missing, host)
                 sending.result()
         ticket.give_back()
-        return Pushed(self._title, project.url, len(present) - self._found_at_first, len(present))
+        refreshed = 0
+        if self._refresher and outdated:
+            refreshed = refresh(project, outdated, self._run.samples(), self._refresher)
+        return Pushed(self._title, project.url, len(present) - self._found_at_first, len(present), refreshed)
+
+    def _survey(self, project: Project) -> tuple[set[str], dict[str, int]]:
+        """The samples that have a task, and by sample the tasks that want new proposals."""
+        present, outdated = set(), {}
+        for task in project.tasks(*(PROGRESS_FIELDS if self._refresher else ())):
+            if pushed := task["data"].get(task_data.FIELD):
+                present.add(pushed["sample_id"])
+                if self._refresher and is_outdated(task, self._refresher):
+                    outdated[pushed["sample_id"]] = task["id"]
+        return present, outdated
 
     def _open_project(self) -> Project:
         project = ensure_project(

@@ -24,13 +24,15 @@ _NO_KEY = "\u200b"  # cannot be typed; given no key at all, the editor would han
 _COLOURS = "#e6194b #4363d8 #3cb44b #f58231 #911eb4 #00a5b8 #f032e6 #9a6324 #808000 #607d8b".split()  # noqa: SIM905
 
 
-def build_task(sample: Sample, suffix: str, proposer: Proposer | None) -> dict[str, Any]:
+def build_task(
+    sample: Sample, suffix: str, proposer: Proposer | None, *, reorder: bool = True
+) -> dict[str, Any]:
     """The whole task but for the URL of its image."""
     proposed = zip(sample.queries, _proposals(sample, proposer), strict=True)
-    ranked = sorted(proposed, key=lambda pair: _rank(sample, *pair))
+    ranked = sorted(proposed, key=lambda pair: _rank(sample, *pair)) if reorder else list(proposed)
     queries, proposals, phrases, absent = {}, {}, [], []
     for row, (query, proposal) in enumerate(ranked):
-        label = f"q{row}"
+        label = task_data.label(row)
         if proposal and not proposal.boxes and row >= len(_ABSENT_KEYS):
             proposal = None  # scrolled out of sight, the tick would be accepted unseen
         queries[label] = PushedQuery(

@@ -7,18 +7,19 @@ import sys
 from pathlib import Path
 
 from filelock import FileLock
-from platformdirs import user_cache_path
 
 from groundset.errors import GroundsetError
+from groundset.files import cache_folder
 
 VERSION = "1.23.2"
 
 
 def installed_python() -> Path:
     """The interpreter that has Label Studio, which is installed on first use."""
-    environment = user_cache_path("groundset", ensure_exists=True) / f"label-studio-{VERSION}"
+    environment = cache_folder() / f"label-studio-{VERSION}"
     python = environment / ("Scripts/python.exe" if os.name == "nt" else "bin/python")
     finished = environment / "installed"
+    environment.parent.mkdir(parents=True, exist_ok=True)
     with FileLock(f"{environment}.lock"):
         if not (finished.exists() and python.exists()):
             print(f"Installing Label Studio {VERSION} (about 1 GB) in {environment}", file=sys.stderr)

@@ -5,13 +5,12 @@ import json
 from collections import defaultdict
 from pathlib import Path
 
-import platformdirs
-
 from benchmarks.dialogue.caching import with_cached_frames
 from benchmarks.dialogue.japanese_names import TEST
 from groundset import Grounder
 from groundset.boxes import iou
 from groundset.cli.main import main
+from groundset.files import cache_folder
 from groundset.training.grounding.checkpoint import CARD_FILE, FORMAT_VERSION
 from groundset.training.grounding.options import with_preset
 
@@ -19,9 +18,7 @@ from groundset.training.grounding.options import with_preset
 def multilingual_grounder(data: Path) -> Path:
     """Trained on the RefCOCO subset, which is all English, and kept."""
     recipe = hashlib.sha256(repr((FORMAT_VERSION, with_preset({"preset": "multilingual"}))).encode())
-    folder = (
-        platformdirs.user_cache_path("groundset") / "benchmarks" / f"multilingual-{recipe.hexdigest()[:12]}"
-    )
+    folder = cache_folder() / "benchmarks" / f"multilingual-{recipe.hexdigest()[:12]}"
     if not (folder / CARD_FILE).exists():
         flags = ["--preset", "multilingual", "--no-enrich", "--output", str(folder)]
         if main(["train-grounder", str(data / "refcoco"), *flags]):

@@ -12,12 +12,11 @@ from pathlib import Path
 
 import msgspec
 import numpy as np
-import platformdirs
 from PIL import Image
 
 from benchmarks.probe import generated
 from benchmarks.racing import reference, tweets
-from groundset.files import file_sha256, write_atomically
+from groundset.files import cache_folder, file_sha256, write_atomically
 from groundset.filters.cascade import Cascade, Judgement, ModelSet, Readings
 from groundset.filters.engine.choice import choose_engine
 from groundset.filters.options import EngineOptions, GateOptions, ModelOptions
@@ -28,7 +27,7 @@ from groundset.filters.similarity import class_similarities
 from groundset.images import decode_image
 from tests.weights import use_test_weights
 
-CACHE = platformdirs.user_cache_path("groundset") / "benchmarks" / "quality.msgpack"
+CACHE = cache_folder() / "benchmarks" / "quality.msgpack"
 GENERATED = {generated.photo: 400, generated.grid: 400, generated.meme: 150, generated.drawing: 150}
 SOURCE_PHOTOS = 1000
 

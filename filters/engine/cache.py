@@ -5,8 +5,9 @@ import shutil
 from collections.abc import Callable
 from pathlib import Path
 
-import platformdirs
 from filelock import FileLock
+
+from groundset.files import cache_folder
 
 RECIPE_VERSION = 1  # raise it when a change to the code changes what is derived
 
@@ -14,7 +15,7 @@ RECIPE_VERSION = 1  # raise it when a change to the code changes what is derived
 def cached_folder(key: tuple[str, ...], fill: Callable[[Path], object]) -> Path:
     """The folder for `key`. One process calls `fill` to make it, and it appears whole or not at all."""
     name = hashlib.sha256(repr((RECIPE_VERSION, key)).encode()).hexdigest()[:24]
-    folder = platformdirs.user_cache_path("groundset") / "converted" / name
+    folder = cache_folder() / "converted" / name
     if not folder.exists():
         folder.parent.mkdir(parents=True, exist_ok=True)
         with FileLock(folder.with_suffix(".lock")):

@@ -11,6 +11,7 @@ from groundset.filters.engine.blueprint import Blueprint, Network, Shortcut
 from groundset.filters.engine.cache import cached_folder
 from groundset.filters.engine.check import find_mismatch, require_match
 from groundset.filters.engine.conversion import convert, quantise
+from groundset.filters.engine.pointwise import has_slow_products, with_pointwise_convolutions
 from groundset.filters.engine.torch_engine import TorchEngine
 
 log = logging.getLogger(__name__)
@@ -44,6 +45,8 @@ class OpenVinoEngine:
             model = convert(shortcut.rewrite(module) if shortcut.rewrite else module, blueprint)
             if shortcut.precision == "int8":
                 model = quantise(model, blueprint, shortcut)
+                if shortcut.transformer and has_slow_products(self._core.compile_model(model, "CPU")):
+                    model = with_pointwise_convolutions(model)
             ov.save_model(model, folder / _NETWORK, compress_to_fp16=False)
             network = self._compile(folder, shortcut.precision)
             if mismatch := find_mismatch(blueprint, network, _original(blueprint), shortcut.tolerance):

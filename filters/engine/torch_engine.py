@@ -17,6 +17,8 @@ class TorchEngine:
         self.workers = workers
         self._device = torch.device(device)
         self._half = half
+        if self._device.type == "cuda" and not half:
+            torch.backends.cudnn.allow_tf32 = False  # which would round as half precision does
 
     def load(self, blueprint: Blueprint) -> Network:
         module = blueprint.build().to(self._device)

@@ -8,7 +8,9 @@ from groundset.filters.readers.kit import Kit
 from groundset.filters.readings import Subject
 
 
-def rule(options: GateOptions) -> Rule:
+def rule(options: GateOptions) -> Rule | None:
+    if not options.reject_text:
+        return None
     return Rule("text_heavy", "text_area", "max_text_area", options.max_text_area, is_minimum=False)
 
 

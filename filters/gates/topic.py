@@ -9,7 +9,9 @@ from groundset.filters.readers.kit import Kit
 from groundset.filters.readings import Subject
 
 
-def rule(options: GateOptions) -> Rule:
+def rule(options: GateOptions) -> Rule | None:
+    if not options.reject_off_topic:
+        return None
     return Rule("off_topic", "topic_score", "min_similarity", options.min_similarity, is_minimum=True)
 
 

@@ -20,7 +20,7 @@ def load_pretrained(kind: Any, folder: Path, **arguments: Any) -> Any:
 
 
 def load_model(kind: Any, folder: Path) -> Any:
-    return load_pretrained(kind, folder, use_safetensors=True).eval()
+    return load_pretrained(kind, folder, use_safetensors=True, dtype="float32").eval()
 
 
 def tokenise(tokenizer: Any, phrases: Sequence[str], limit: int) -> transformers.BatchEncoding:

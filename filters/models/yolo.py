@@ -2,9 +2,8 @@
 
 import functools
 import json
-import os
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import cv2
 import numpy as np
@@ -12,16 +11,17 @@ import torch
 from PIL import Image
 
 from groundset.boxes import clip
-from groundset.errors import GroundsetError
 from groundset.filters.engine.blueprint import Blueprint, Engine, Network, Shortcut
 from groundset.filters.engine.cache import cached_folder
 from groundset.filters.models.pixel_input import PixelInput
+from groundset.filters.models.ultralytics_checkpoint import export_head, load_checkpoint
 from groundset.records import Detection
 from groundset.store.catalog import Weights
 
 OVERLAP = 0.7  # the IoU above which two boxes of a class are one object
 MAX_DETECTIONS = 300
 
+_KIND = "DetectionModel"
 _DRAFT = Shortcut("bf16", "bf16", tolerance=0.15)
 _OVERLAP_DOUBT = 0.02  # how far the draft's overlaps stray from the exact ones
 
@@ -88,7 +88,7 @@ class Yolo:
 
     def _write_facts(self, folder: Path) -> None:
         """Stores what a warm start needs from the checkpoint, which saves importing Ultralytics."""
-        network, side = _load_checkpoint(self._path)
+        network, side = load_checkpoint(self._path, _KIND)
         strides = network.stride.int().tolist()
         facts = {
             "labels": list(network.names.values()),
@@ -98,10 +98,8 @@ class Yolo:
         (folder / "facts.json").write_text(json.dumps(facts))
 
     def _build(self) -> torch.nn.Module:
-        network, _ = _load_checkpoint(self._path)
-        network.end2end = False  # as `predict` does: the one-to-many head, then suppression
-        head = network.fuse(verbose=False).model[-1]
-        head.export, head.format = True, "torchscript"
+        network, _ = load_checkpoint(self._path, _KIND)
+        head = export_head(network)
         # Its own decoder keeps the last image's anchors, which threads would share, and rounds badly in bf16.
         head._get_decode_boxes = lambda outputs: head.dfl(outputs["boxes"])
         return PixelInput(network, mean=(0.0,) * 3, std=(1.0,) * 3)
@@ -126,20 +124,3 @@ def _anchors(height: int, width: int, strides: tuple[int, ...]) -> np.ndarray:
             for x in range(0, width, stride)
         ]
     )
-
-
-def _load_checkpoint(path: Path) -> tuple[Any, int]:
-    """The network and the image side that it was trained at. Only Ultralytics' own classes are unpickled."""
-    os.environ.setdefault("YOLO_VERBOSE", "false")
-    open_image = Image.open
-    from ultralytics.nn.tasks import DetectionModel, torch_safe_load
-
-    Image.open = open_image  # Ultralytics swaps in one that tries to install a package on any broken image
-    try:
-        checkpoint, _ = torch_safe_load(path, safe_only=True)
-        network = checkpoint.get("ema") or checkpoint["model"]
-    except (TypeError, KeyError, AttributeError, RuntimeError) as error:
-        raise GroundsetError(f"{path} is not an Ultralytics checkpoint that loads safely: {error}") from None
-    if type(network) is not DetectionModel:
-        raise GroundsetError(f"{path} holds a {type(network).__name__}, not a detection model.")
-    return network.float().eval(), int(np.max(checkpoint.get("train_args", {}).get("imgsz", 640)))

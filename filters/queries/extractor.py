@@ -10,7 +10,7 @@ from typing import Protocol
 
 from msgspec import Struct
 
-from groundset.errors import GroundsetError
+from groundset.errors import GroundsetError, extra
 from groundset.filters.lazy import Lazy
 from groundset.filters.options import GateOptions, ModelOptions
 from groundset.filters.queries.language import language_of
@@ -28,7 +28,7 @@ class TextReading(Struct, frozen=True):
     def explain(self) -> str:
         """Why `queries` is None."""
         if self.language == "ja":
-            return "the language is ja, which needs: pip install 'groundset[ja]'"
+            return f"the language is ja, which needs {extra('ja')}"
         return f"the language is {self.language}, for which there is no model"
 
 

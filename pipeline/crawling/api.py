@@ -11,7 +11,7 @@ from urllib.parse import urlsplit
 import requests
 
 from groundset.errors import GroundsetError
-from groundset.pipeline.waiting import backoff, retry_after, seconds_until
+from groundset.waiting import backoff, retry_after, seconds_until
 
 TRIES = 6
 TIMEOUT = 60

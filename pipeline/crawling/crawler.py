@@ -2,17 +2,17 @@
 
 import sys
 from collections import deque
-from collections.abc import Iterator, Sequence
-from contextlib import closing, contextmanager
+from collections.abc import Sequence
+from contextlib import closing
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 
-from filelock import FileLock, Timeout
 from tqdm import tqdm
 
 from groundset.categories import COCO_SYNSETS
 from groundset.errors import GroundsetError
+from groundset.locks import locked
 from groundset.pipeline.crawling.api import Api, ApiError
 from groundset.pipeline.crawling.bluesky import Bluesky
 from groundset.pipeline.crawling.journal import Journal
@@ -39,7 +39,7 @@ def crawl(service_name: str, folder: Path, options: CrawlOptions) -> Crawled:
     file = folder / f"{service_name}.jsonl"
     with closing(Api(options.server or kind.default_server, partial(tqdm.write, file=sys.stderr))) as api:
         service = kind(api, server_was_named=bool(options.server))
-        with _exclusive(file):
+        with locked(folder / f".{service_name}.lock", f"Another crawl is writing {file}."):
             journal = Journal(file, service, api.server)
             before = len(journal)
             refused = _page_through(service, journal, keywords, options.limit)
@@ -51,16 +51,6 @@ def _keywords(given: Sequence[str]) -> list[str]:
         if not any(character.isalnum() for character in keyword):
             raise GroundsetError(f"The keyword {keyword!r} has no letter or digit to search for.")
     return list(dict.fromkeys(keyword.strip() for keyword in given))
-
-
-@contextmanager
-def _exclusive(file: Path) -> Iterator[None]:
-    file.parent.mkdir(parents=True, exist_ok=True)
-    try:
-        with FileLock(file.with_name(f".{file.stem}.lock"), blocking=False):
-            yield
-    except Timeout:
-        raise GroundsetError(f"Another crawl is writing {file}.") from None
 
 
 def _page_through(service: Service, journal: Journal, keywords: list[str], limit: int) -> dict[str, str]:

@@ -3,7 +3,7 @@
 from aiohttp import ClientResponse
 
 from groundset.errors import Rejection
-from groundset.pipeline.waiting import retry_after
+from groundset.waiting import retry_after
 
 DOWNLOAD_FAILED = "download_failed"
 

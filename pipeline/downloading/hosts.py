@@ -9,7 +9,7 @@ from groundset.errors import Rejection
 from groundset.pipeline.downloading.failures import DOWNLOAD_FAILED, Setback
 from groundset.pipeline.downloading.options import DownloadOptions
 from groundset.pipeline.downloading.window import Window
-from groundset.pipeline.waiting import backoff
+from groundset.waiting import backoff
 
 BRISK = 2.0  # a host that takes more seconds than this for a reply is given no more to do
 FAILURES_TO_GIVE_UP = 5  # URLs in a row

@@ -2,14 +2,15 @@
 
 import io
 import logging
+import os
 import time
 from typing import Any
 
 import aiohttp
 import fsspec
 
-from groundset.errors import GroundsetError
-from groundset.pipeline.waiting import backoff
+from groundset.errors import GroundsetError, extra
+from groundset.waiting import backoff
 
 log = logging.getLogger(__name__)
 
@@ -20,11 +21,13 @@ _BLOCK_BYTES = 4 * 2**20
 
 def client(url: str) -> fsspec.AbstractFileSystem:
     scheme = url.partition("://")[0]
+    # Otherwise gcsfs first asks for the bucket's layout over gRPC, which many networks block.
+    os.environ.setdefault("GCSFS_EXPERIMENTAL_ZB_HNS_SUPPORT", "false")
     try:
         # Other workers write to the same folder, so a remembered listing would be wrong.
         return fsspec.filesystem(scheme, use_listings_cache=False)
     except ImportError:
-        raise GroundsetError(f"{url} needs an extra: pip install '.[{EXTRAS[scheme]}]'") from None
+        raise GroundsetError(f"{url} needs {extra(EXTRAS[scheme])}") from None
 
 
 def call(url: str, method: str, *arguments: Any, **options: Any) -> Any:

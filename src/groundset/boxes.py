@@ -10,7 +10,18 @@ def area(box: Box) -> float:
 
 
 def iou(first: Box, second: Box) -> float:
-    shared = area(
+    shared = _shared_area(first, second)
+    return shared / (area(first) + area(second) - shared) if shared else 0.0
+
+
+def containment(first: Box, second: Box) -> float:
+    """The share of the smaller box that lies in the larger."""
+    shared = _shared_area(first, second)
+    return shared / min(area(first), area(second)) if shared else 0.0
+
+
+def _shared_area(first: Box, second: Box) -> float:
+    return area(
         (
             max(first[0], second[0]),
             max(first[1], second[1]),
@@ -18,7 +29,6 @@ def iou(first: Box, second: Box) -> float:
             min(first[3], second[3]),
         )
     )
-    return shared / (area(first) + area(second) - shared) if shared else 0.0
 
 
 def clip(box: Box, width: float, height: float) -> Box:

@@ -16,3 +16,8 @@ class Rejection(Exception):
 
     def __str__(self) -> str:
         return self.detail
+
+
+def extra(name: str) -> str:
+    """For a message that an optional dependency is missing."""
+    return f"the {name} extra: run pip install '.[{name}]' in groundset's checkout"

@@ -1,4 +1,4 @@
-"""Writing files so that no reader sees half of one, and hashing them."""
+"""Where derived files go, writing files so that no reader sees half of one, and hashing them."""
 
 import hashlib
 import os
@@ -6,6 +6,13 @@ import uuid
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
+
+import platformdirs
+
+
+def cache_folder() -> Path:
+    """For what can be fetched or worked out again."""
+    return platformdirs.user_cache_path("groundset")
 
 
 @contextmanager

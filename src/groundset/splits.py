@@ -117,6 +117,11 @@ def _relations(entries: list[_Entry]) -> Iterator[tuple[int, int]]:
             yield from ((index, other) for other in alike.tolist())
 
 
+def hashed_share(key: str) -> float:
+    """A fixed and evenly spread place from 0 to 1."""
+    return int.from_bytes(hashlib.sha256(key.encode()).digest()[:6]) / 2**48
+
+
 def _hashed_split(key: str) -> str:
-    position = int.from_bytes(hashlib.sha256(f"split/{key}".encode()).digest()[:6]) / 2**48
+    position = hashed_share(f"split/{key}")
     return list(SHARES)[np.searchsorted(np.cumsum(list(SHARES.values())), position)]

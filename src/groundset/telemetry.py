@@ -7,6 +7,7 @@ _SWITCHES = {
     "NNCF_CI": "1",
     "OPENVINO_TELEMETRY_OPTOUT": "1",
     "ORT_DISABLE_TELEMETRY": "1",
+    "USE_HUB_KERNELS": "NO",  # transformers would fetch and run native code for some layers on a GPU
     "YOLO_AUTOINSTALL": "false",
     "YOLO_OFFLINE": "true",  # Ultralytics has no narrower switch outside the user's own settings file
 }

@@ -12,6 +12,7 @@ from groundset.annotation.options import StudioOptions
 from groundset.annotation.project import find_project
 from groundset.annotation.server.home import StudioHome
 from groundset.cli.main import main
+from tests.annotation.annotator import Annotator
 
 
 @pytest.fixture(autouse=True)
@@ -81,3 +82,21 @@ def pull_file(groundset, tmp_path):
         return groundset("pull", "--file", tmp_path / "export.json", *arguments, **expected)
 
     return run
+
+
+@pytest.fixture(scope="module")
+def logged_in(browser, served):
+    login = served[0].running_login()
+    with browser.new_context(viewport={"width": 1440, "height": 900}) as context:
+        page, outside = context.new_page(), []
+        page.on(
+            "request",
+            lambda sent: sent.url.startswith((login.url, "data:", "blob:")) or outside.append(sent.url),
+        )
+        page.goto(login.url)
+        page.fill("#email", login.email)
+        page.fill("#password", login.password)
+        page.click("button[type=submit]")
+        page.wait_for_url(lambda url: "/user/login" not in url)
+        yield Annotator(page, login.url)
+    assert outside == []

@@ -1,8 +1,9 @@
 from groundset.annotation.options import PushOptions
 from groundset.annotation.proposers import Proposal
+from groundset.annotation.pulling.pull import live_tasks, pull
 from groundset.annotation.pushing import push as pushing
 from groundset.bundled_images import bundled_photo
-from tests.annotation.builders import encoded, sample, write_run
+from tests.annotation.builders import Denier, answers, encoded, rectangle, sample, submit, ticks, write_run
 
 
 def tasks_in_order(project):
@@ -32,3 +33,24 @@ def test_the_least_certain_tasks_come_first(login, project, title, tmp_path, mon
     run = write_run(tmp_path / "run", [sample(text, text, (text,)) for text in texts])
     pushing.push(run, PushOptions(studio_project=title, least_certain_first=True), SureAsItsText())
     assert [task.data["text"] for task in tasks_in_order(project())] == ["none", "0.1", "0.2", "0.7", "0.9"]
+
+
+def test_a_second_proposer_reaches_only_the_tasks_that_nobody_has_begun(studio, project, title, tmp_path):
+    run = write_run(tmp_path / "run", [sample(name) for name in ("labelled", "drafted", "untouched")])
+    options = PushOptions(studio_project=title)
+    pushing.push(run, options)
+    labelled, drafted, untouched = project().tasks()
+    submit(studio, labelled, rectangle("q0"))
+    studio.request("POST", f"tasks/{drafted['id']}/drafts", body={"result": [rectangle("q0")]})
+
+    assert [pushing.push(run, options, Denier()).refreshed for _ in range(2)] == [1, 0]
+
+    tasks = tasks_in_order(project())
+    assert [len(task.predictions) for task in tasks] == [0, 0, 1]
+    assert tasks[2].predictions[0].result[0]["value"]["choices"] == ["q0", "q1"]
+    assert tasks[2].data | {"groundset": None} == untouched["data"] | {"groundset": None}
+    assert studio.sdk.projects.get(project().id).model_version == tasks[2].predictions[0].model_version
+    submit(studio, untouched, ticks("q0", "q1"))
+    pull(live_tasks(run, options), run / "annotated", run)
+    origins = {post: queries["my dog"].origin for post, queries in answers(run / "annotated").items()}
+    assert origins == {"labelled": "drawn", "untouched": "accepted"}

@@ -5,7 +5,7 @@ from contextlib import ExitStack
 import pytest
 from aiohttp.abc import AbstractResolver
 
-from groundset.pipeline import waiting
+from groundset import waiting
 from groundset.pipeline.downloading.downloader import Downloader
 from groundset.pipeline.downloading.options import DownloadOptions
 from tests.downloading.server import Server

@@ -9,7 +9,7 @@ from groundset.pipeline.downloading import hosts
 from groundset.pipeline.downloading.failures import Setback
 from groundset.pipeline.downloading.options import DownloadOptions
 from groundset.pipeline.downloading.window import FIRST_WIDTH
-from groundset.pipeline.waiting import retry_after
+from groundset.waiting import retry_after
 from tests.downloading.server import Reply, picture
 
 

@@ -4,6 +4,7 @@ import threading
 from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
+import openvino as ov
 import pytest
 import torch
 
@@ -12,7 +13,9 @@ from groundset.filters.engine import batching, openvino_engine
 from groundset.filters.engine.batching import Batcher
 from groundset.filters.engine.blueprint import Blueprint, Shortcut
 from groundset.filters.engine.choice import choose_engine
+from groundset.filters.engine.conversion import convert, quantise
 from groundset.filters.engine.openvino_engine import OpenVinoEngine
+from groundset.filters.engine.pointwise import with_pointwise_convolutions
 from groundset.filters.engine.torch_engine import TorchEngine
 from groundset.filters.models.pixel_input import PixelInput
 from groundset.filters.options import EngineOptions
@@ -49,7 +52,6 @@ def test_a_conversion_matches_and_is_made_once(blueprint):
 
 
 def test_a_wrong_conversion_is_an_error_every_time(blueprint, monkeypatch):
-    convert = openvino_engine.convert
     monkeypatch.setattr(openvino_engine, "convert", lambda module, plan: convert(dimmed(module), plan))
     for _ in range(2):
         with pytest.raises(GroundsetError, match="does not match its original"):
@@ -60,6 +62,21 @@ def test_a_shortcut_that_finds_too_little_is_not_used(blueprint):
     engine = OpenVinoEngine(1)
     assert engine.load_shortcut(blueprint, Shortcut("sound", "int8", 0.4)) is not None
     assert engine.load_shortcut(blueprint, Shortcut("dim", "int8", 0.4, rewrite=dimmed)) is None
+
+
+def test_int8_linear_layers_give_the_same_as_convolutions(blueprint):
+    torch.manual_seed(0)
+    layers = torch.nn.Sequential(torch.nn.Flatten(2), torch.nn.Linear(32 * 48, 64), torch.nn.Sigmoid())
+    fixed = dataclasses.replace(
+        blueprint, prepare=lambda image: np.array(image.resize((48, 32))), size=(32, 48)
+    )
+    model = convert(PixelInput(layers, (0.5,) * 3, (0.3,) * 3), fixed)
+    model = quantise(model, fixed, Shortcut("int8", "int8", 0.1))
+    expected = ov.compile_model(model, "CPU", {"INFERENCE_PRECISION_HINT": "f32"})(PIXELS[None])[0]
+    rewritten = with_pointwise_convolutions(model)
+    assert "MatMul" not in {node.get_type_name() for node in rewritten.get_ops()}
+    found = ov.compile_model(rewritten, "CPU", {"INFERENCE_PRECISION_HINT": "f32"})(PIXELS[None])[0]
+    assert found == pytest.approx(expected, abs=0.02) and np.ptp(expected) > 0.3
 
 
 def test_an_absent_device_is_an_error():

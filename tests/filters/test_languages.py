@@ -57,7 +57,7 @@ def test_japanese_without_the_extra_says_what_to_install(monkeypatch):
     monkeypatch.setattr(extractor, "_installed", lambda name: None if name == "ja_ginza" else installed(name))
     without = QueryExtractor(GateOptions(), ModelSet.locate(ModelOptions()))
     (reading,) = without.read([(JAPANESE, None)])
-    assert reading.queries is None and "groundset[ja]" in reading.explain()
+    assert reading.queries is None and "'.[ja]'" in reading.explain()
     assert without.fingerprint != with_extra
 
 

@@ -2,6 +2,7 @@
 
 import json
 import pickle
+import shutil
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
@@ -20,6 +21,7 @@ from groundset.filters.engine.choice import choose_engine
 from groundset.filters.models.classifier import Classifier
 from groundset.filters.models.craft import Craft
 from groundset.filters.models.nude_net import NudeNet
+from groundset.filters.models.ultralytics_checkpoint import load_checkpoint
 from groundset.filters.models.yolo import Yolo
 from groundset.filters.options import EngineOptions, GateOptions
 from groundset.filters.readers.detections import DetectionReader
@@ -138,6 +140,12 @@ class Touches:
 
     def __reduce__(self):
         return Path.touch, (self.path,)
+
+
+def test_a_checkpoint_loads_from_a_folder_with_an_apostrophe(tmp_path):
+    (tmp_path / "o'brien").mkdir()
+    copy = shutil.copy(locate("yolo26n.pt").path, tmp_path / "o'brien")
+    assert load_checkpoint(Path(copy), "DetectionModel")[1] == 640
 
 
 @pytest.mark.parametrize("load", [Yolo, lambda *given: Craft(*given, **CRAFT_SCORES)])

@@ -13,8 +13,9 @@ from pathlib import Path
 
 import fsspec
 import httpx
-import platformdirs
 from botocore.exceptions import BotoCoreError
+
+from groundset.files import cache_folder
 
 KEY, SECRET = "tester", "not-a-real-secret"
 
@@ -28,7 +29,7 @@ def free_ports(count):
 
 
 def find_seaweedfs():
-    installed = platformdirs.user_cache_path("groundset") / "seaweedfs" / "bin"  # by .ci/run
+    installed = cache_folder() / "seaweedfs" / "bin"  # by .ci/run
     return shutil.which("weed", path=os.pathsep.join([os.environ["PATH"], str(installed)]))
 
 

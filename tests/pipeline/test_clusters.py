@@ -6,13 +6,17 @@ import subprocess
 import threading
 import time
 from collections import Counter
+from unittest import mock
 
 import pytest
 from apache_beam.metrics import MetricsFilter
 from apache_beam.options.pipeline_options import DebugOptions, SetupOptions
+from apache_beam.runners.dataflow.dataflow_runner import DataflowPipelineResult, DataflowRuntimeException
 
 from benchmarks import trivial
 from benchmarks.cluster import dask_cluster, runner_flags
+from groundset.cli import runners
+from groundset.errors import GroundsetError
 from groundset.pipeline import job as job_module
 from groundset.pipeline.run_folder import RunFolder
 from groundset.pipeline.storage.files import location
@@ -93,7 +97,7 @@ IMAGE = "--sdk_container_image=example/groundset:gpu"
 @pytest.fixture
 def in_the_cloud(monkeypatch):
     """Lets a job be prepared for gs:// URLs without asking the store about them."""
-    monkeypatch.setenv("GCSFS_EXPERIMENTAL_ZB_HNS_SUPPORT", "false")
+    monkeypatch.setenv("GCSFS_EXPERIMENTAL_ZB_HNS_SUPPORT", "false")  # as `client` would
     monkeypatch.setattr("groundset.pipeline.storage.files.client", lambda url: None)
     monkeypatch.setattr(RunFolder, "check_usable", lambda self: None)
     monkeypatch.setattr(job_module, "find_inputs", lambda inputs, **_: list(map(location, inputs)))
@@ -111,6 +115,18 @@ def test_dataflows_job_graph_builds_offline(in_the_cloud):
     assert all(b"example/groundset:gpu" in environment.payload for environment in parts.environments.values())
     steps = {transform.unique_name.rpartition("/")[2] for transform in parts.transforms.values()}
     assert {"Plan", "Score", "Select", "Write", "Publish"} <= steps
+
+
+def test_ctrl_c_cancels_a_dataflow_job_and_a_failed_one_is_explained():
+    result = DataflowPipelineResult.__new__(DataflowPipelineResult)
+    result.cancel = mock.Mock()
+    failure = DataflowRuntimeException("Dataflow pipeline failed. State: FAILED", result)
+    result.wait_until_finish = mock.Mock(side_effect=[failure, KeyboardInterrupt])
+    with pytest.raises(GroundsetError, match="FAILED"):
+        runners._wait_for(result)
+    with pytest.raises(KeyboardInterrupt):
+        runners._wait_for(result)
+    result.cancel.assert_called_once()
 
 
 @pytest.mark.parametrize(

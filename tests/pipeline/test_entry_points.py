@@ -72,7 +72,7 @@ def test_only_the_demo_changes_models_when_github_is_unreachable(sample, tmp_pat
         (tmp_path / top).symlink_to(models_folder() / top)
     monkeypatch.setenv("GROUNDSET_MODELS", str(tmp_path))
 
-    def unreachable(url, folder):
+    def unreachable(url, *_):
         raise SourceFailed(f"{url}: ConnectionError")
 
     monkeypatch.setattr(sources, "download", unreachable)
@@ -85,7 +85,7 @@ def test_only_the_demo_changes_models_when_github_is_unreachable(sample, tmp_pat
     assert [reasons(tmp_path / "demo")[post] for post in ("bus", "cat", "advert")] == [
         None,
         "few_objects",
-        "text_heavy",
+        "not_photo",
     ]
 
 

@@ -134,9 +134,6 @@ def test_an_upload_that_fails_halfway_leaves_nothing(s3):
 
 def test_google_cloud_storage_gives_the_same_run(crawl, undisturbed, monkeypatch):
     with stores.gcs_emulator() as port:
-        monkeypatch.setenv(
-            "GCSFS_EXPERIMENTAL_ZB_HNS_SUPPORT", "false"
-        )  # which would ask Google about the bucket
         monkeypatch.setenv("STORAGE_EMULATOR_HOST", f"http://127.0.0.1:{port}")
         for scheme in ("gs", "gcs"):
             monkeypatch.setitem(fsspec.config.conf, scheme, {"token": "anon", "project": "test"})

@@ -29,9 +29,9 @@ def test_the_sample_meets_every_gate(sample_run):
     assert summary(sample_run)["weights"]["detector"]["sha256"].startswith("9b09cc8b")
 
 
-def test_the_default_rescues_the_cup_counts_the_motorcycle_once_and_ranks_queries(default_run):
+def test_the_default_rescues_the_cup_rejects_what_is_poor_and_ranks_queries(default_run):
     found = reasons(default_run)
-    assert (found["coffee"], found["motorcycle"]) == (None, "few_objects")
+    assert [found[post] for post in ("coffee", "galaxies", "advert")] == [None, "too_dark", "not_photo"]
     bus = rows(default_run, "samples")[0]
     assert bus["query_scores"] == sorted(bus["query_scores"], reverse=True)
     assert (
@@ -45,6 +45,12 @@ def test_a_post_in_a_language_without_a_model_is_rejected_unseen(own_sample, tmp
     assert curate(posts, tmp_path / "run", "--preset=default") == 0
     (decision,) = rows(tmp_path / "run", "decisions")
     assert decision["reason"] == "unsupported_language" and "is fr" in decision["detail"]
+
+
+def test_a_gate_that_is_switched_off_runs_no_model(sample, tmp_path):
+    assert curate(sample, tmp_path, "--no-reject-off-topic", "--no-reject-text") == 0
+    assert [reasons(tmp_path)[post] for post in ("coffee", "advert", "cat")] == [None, None, "few_objects"]
+    assert {(row["topic_score"], row["text_area"]) for row in rows(tmp_path, "decisions")} == {(None, None)}
 
 
 def test_scores_stop_at_the_first_rejection(sample_run):

@@ -124,6 +124,25 @@ def test_mastodon(read):
     assert [(image.url, image.alt_text) for image in posts[0].images] == [(A, "alt"), (B, None)]
 
 
+def test_mastodon_quote_with_an_uncached_image(gist):
+    status = {
+        "id": "1",
+        "content": '<p class="quote-inline">RE: <a href="/1">https://a.example/1</a></p><p>my dog</p>',
+        "quote": {"state": "accepted"},
+        "media_attachments": [{"type": "image", "url": "https://b.example/media_proxy/1", "remote_url": A}],
+    }
+    assert gist([status]) == [("1", "my dog", A)]
+
+
+@pytest.mark.parametrize("label", ["!no-unauthenticated", "!hide"])
+def test_bluesky_posts_that_are_not_for_the_public_are_rejected(gist, label):
+    uri = "at://did:plc:a/app.bsky.feed.post/k"
+    view = {"uri": uri, "record": {"text": "a"}, "embed": {"images": [{"fullsize": A}]}}
+    hidden, lifted = {"labels": [{"val": label}]}, {"labels": [{"val": label, "neg": True}]}
+    records = [view | {"author": hidden}, view | hidden, view | {"author": lifted}]
+    assert gist(records) == ["opted_out", "opted_out", (uri, "a", A)]
+
+
 @pytest.mark.parametrize("key", ["images", "items"])
 def test_bluesky_views_feeds_threads_and_jetstream_agree(read, key):
     url = "https://cdn.bsky.app/img/feed_fullsize/plain/did:plc:a/cid1@jpeg"
@@ -140,12 +159,14 @@ def test_bluesky_views_feeds_threads_and_jetstream_agree(read, key):
     }
     commit = {"operation": "create", "collection": "app.bsky.feed.post", "rkey": "k", "record": record}
     event = {"did": "did:plc:a", "kind": "commit", "commit": commit}
+    payload = commit | {"$type": "network.bsky.jetstream.subscribeEvents#commit", "did": "did:plc:a"}
+    newer = {"$type": "message", "payload": payload}
     like = event | {"commit": commit | {"collection": "app.bsky.feed.like"}}
     thread = {"thread": {"post": view, "replies": [{"post": view}]}}
 
-    *posts, other = read([view, {"feed": [{"post": view, "reason": {}}]}, thread, event, like])
+    *posts, other = read([view, {"feed": [{"post": view, "reason": {}}]}, thread, event, newer, like])
 
-    assert len(posts) == 5 and same(posts)
+    assert len(posts) == 6 and same(posts)
     assert (posts[0].images[0].url, posts[0].language, posts[0].sensitive) == (url, "en", True)
     assert posts[0].source_url == "https://bsky.app/profile/did:plc:a/post/k"
     assert other.reason == "not_a_post"

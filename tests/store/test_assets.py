@@ -23,7 +23,9 @@ class Maker(BaseHTTPRequestHandler):
     def do_GET(self):
         self.server.requests += 1
         status, body, promised = self.server.replies.pop(0) if self.server.replies else (200, WEIGHTS, None)
+        self.server.tokens.append(self.headers["Authorization"])
         self.send_response(status)
+        self.send_header("RateLimit", f'"resolvers";r={int(status != 429)};t=55')
         self.send_header("Content-Length", str(promised or len(body)))
         self.end_headers()
         self.wfile.write(body)
@@ -36,6 +38,7 @@ class Maker(BaseHTTPRequestHandler):
 def maker():
     with ThreadingHTTPServer(("127.0.0.1", 0), Maker) as server:
         server.requests, server.replies, server.url = 0, [], f"http://127.0.0.1:{server.server_port}"
+        server.tokens = []
         threading.Thread(target=server.serve_forever, args=[0.01], daemon=True).start()
         yield server
         server.shutdown()
@@ -68,6 +71,12 @@ def test_a_model_is_downloaded_once_under_its_makers_name(maker, folder):
 def test_a_broken_download_starts_again(maker):
     maker.replies = [(200, WEIGHTS[:999], len(WEIGHTS)), (503, b"", None)]
     assert asset(maker).path().read_bytes() == WEIGHTS
+
+
+def test_a_rate_limit_is_waited_out(maker, monkeypatch):
+    maker.replies, pauses = [(429, b"", None)], []
+    monkeypatch.setattr(transfer.time, "sleep", pauses.append)
+    assert asset(maker).path().read_bytes() == WEIGHTS and pauses == [0, 55]
 
 
 @pytest.mark.parametrize("reply", [(404, b"", None), (200, b"<html>Log in to the network</html>", None)])
@@ -130,6 +139,14 @@ def test_a_hub_repository_is_fetched_by_name_and_then_found_offline(maker, monke
     files = ("config.json", "model.safetensors")
     assert locate("lab/net", hub_files=files) == locate("lab/net", hub_files=files)
     assert maker.requests == 2
+
+
+def test_the_hubs_token_goes_only_with_a_repository_that_the_user_named(maker, monkeypatch):
+    monkeypatch.setenv("HF_ENDPOINT", maker.url)
+    monkeypatch.setenv("HF_TOKEN", "hf_secret")
+    asset(maker).path()
+    locate("lab/private", hub_files=("config.json",))
+    assert maker.tokens == [None, "Bearer hf_secret"]
 
 
 def test_an_unknown_model_is_an_error():

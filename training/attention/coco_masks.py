@@ -1,6 +1,5 @@
 """COCO's own masks, drawn by people, in place of a segmenter's."""
 
-import functools
 import warnings
 from collections import defaultdict
 from collections.abc import Sequence
@@ -12,7 +11,8 @@ import torch
 from msgspec import Struct
 
 from groundset.annotated import AnnotatedSample
-from groundset.errors import GroundsetError
+from groundset.errors import GroundsetError, extra
+from groundset.filters.lazy import Lazy
 from groundset.training.attention.masks import pack_masks
 from groundset.training.data.formats.instances import CocoCategory, CocoImage
 from groundset.training.data.formats.parsing import read_json
@@ -47,9 +47,10 @@ class _Entry(Struct):
 class CocoMasks:
     def __init__(self, paths: Sequence[Path]) -> None:
         self._paths = paths
+        self._entries = Lazy("--coco-masks", self._read)
 
     def __call__(self, sample: AnnotatedSample) -> np.ndarray:
-        entry = self._entries.get(sample.image_id or Path(sample.image.path).name)
+        entry = self._entries().get(sample.image_id or Path(sample.image.path).name)
         if entry is None:
             raise GroundsetError(
                 f"{sample.image.path} is not in {', '.join(map(str, self._paths))}. "
@@ -58,8 +59,7 @@ class CocoMasks:
         packed = [_packed(entry, thing) for thing in entry.objects]
         return np.concatenate([pack_masks([], [], torch.empty(0)), *packed])
 
-    @functools.cached_property
-    def _entries(self) -> dict[str, _Entry]:
+    def _read(self) -> dict[str, _Entry]:
         entries = {}
         for path in self._paths:
             file = read_json(path, _File)
@@ -77,7 +77,7 @@ def _packed(entry: _Entry, thing: _Object) -> np.ndarray:
     try:
         from pycocotools import mask as coco
     except ImportError:
-        raise GroundsetError("--coco-masks needs pycocotools: pip install 'groundset[captioning]'") from None
+        raise GroundsetError(f"--coco-masks needs {extra('captioning')}") from None
 
     where = f"{entry.path}, annotation {thing.id}"
     if thing.category_id not in entry.labels:

@@ -1,6 +1,5 @@
 """Pseudo attention labels: each image's masks, made once and kept on disk."""
 
-import functools
 from collections.abc import Callable, Sequence
 from pathlib import Path
 
@@ -12,6 +11,7 @@ from safetensors.numpy import save
 from groundset.annotated import AnnotatedSample
 from groundset.files import file_sha256, write_atomically
 from groundset.filters.engine.choice import choose_engine, resolve_device
+from groundset.filters.lazy import Lazy
 from groundset.filters.options import EngineOptions
 from groundset.store.catalog import locate
 from groundset.training.attention.coco_masks import CocoMasks
@@ -33,7 +33,8 @@ class PseudoLabels:
         else:
             self._weights = locate(options.segmenter)
             recipe = (_RECIPE, self._weights.sha256, str(options.segmenter_side))
-            self._cache = FeatureCache(recipe, lambda image: self._segmenter(image))
+            segmenter = Lazy(self._weights.name, self._load)  # by the first image that the cache lacks
+            self._cache = FeatureCache(recipe, lambda image: segmenter()(image))
 
     def fill(self, samples: Sequence[AnnotatedSample]) -> None:
         self._cache.fill(samples, self._running.workers or joblib.cpu_count())
@@ -41,9 +42,7 @@ class PseudoLabels:
     def __getitem__(self, sample: AnnotatedSample) -> Masks:
         return Masks(self._cache[sample], self._options.mask_confidence)
 
-    @functools.cached_property
-    def _segmenter(self) -> Callable[[Image.Image], np.ndarray]:
-        """Loaded by the first image that the cache lacks."""
+    def _load(self) -> Callable[[Image.Image], np.ndarray]:
         side = self._options.segmenter_side
         if self._weights.path.suffix == ".pth":
             from groundset.training.attention.mask_rcnn import MaskRcnnSegmenter

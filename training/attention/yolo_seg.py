@@ -1,23 +1,20 @@
 """Masks from an Ultralytics segmentation model."""
 
-import os
-from pathlib import Path
-from typing import Any
-
 import numpy as np
 import torch
 from PIL import Image, ImageOps
 from torchvision.ops import batched_nms, box_convert
 
-from groundset.errors import GroundsetError
 from groundset.filters.engine.blueprint import Blueprint, Engine, Shortcut
 from groundset.filters.models.pixel_input import PixelInput
+from groundset.filters.models.ultralytics_checkpoint import export_head, load_checkpoint
 from groundset.filters.models.yolo import OVERLAP
 from groundset.store.catalog import Weights
 from groundset.training.attention.masks import LOWEST_CONFIDENCE, pack_masks
 
 MOST_OBJECTS = 100
 
+_KIND = "SegmentationModel"
 _HALF = Shortcut("bf16", "bf16", tolerance=0.15)
 _PROTOTYPE_STRIDE = 4
 
@@ -25,7 +22,7 @@ _PROTOTYPE_STRIDE = 4
 class YoloSegmenter:
     def __init__(self, weights: Weights, side: int, engine: Engine) -> None:
         self._path, self._side = weights.path, side
-        network = _load(self._path)
+        network, _ = load_checkpoint(self._path, _KIND)
         self._labels, self._prototypes = list(network.names.values()), network.model[-1].nm
         blueprint = Blueprint(
             weights, self._build, self._letterbox, lambda output: self._parts(output)[1].numpy(), (side, side)
@@ -65,28 +62,9 @@ class YoloSegmenter:
         return *cells.view(sum(sizes), -1).T.split(sizes, 1), prototypes.view(shape)
 
     def _build(self) -> torch.nn.Module:
-        network = _load(self._path)
-        network.end2end = False  # as `predict` does: the one-to-many head, then suppression
-        head = network.fuse(verbose=False).model[-1]
-        head.export, head.format, head.dynamic = True, "torchscript", False
+        network, _ = load_checkpoint(self._path, _KIND)
+        export_head(network).dynamic = False
         module = PixelInput(
             network, (0.0,) * 3, (1.0,) * 3, lambda parts: torch.cat([part.flatten(1) for part in parts], 1)
         )
         return module.requires_grad_(False)
-
-
-def _load(path: Path) -> Any:
-    """Only Ultralytics' own classes are unpickled."""
-    os.environ.setdefault("YOLO_VERBOSE", "false")
-    open_image = Image.open
-    from ultralytics.nn.tasks import SegmentationModel, torch_safe_load
-
-    Image.open = open_image  # Ultralytics swaps in one that tries to install a package on any broken image
-    try:
-        checkpoint, _ = torch_safe_load(path, safe_only=True)
-        network = checkpoint.get("ema") or checkpoint["model"]
-    except (TypeError, KeyError, AttributeError, RuntimeError) as error:
-        raise GroundsetError(f"{path} is not an Ultralytics checkpoint that loads safely: {error}") from None
-    if type(network) is not SegmentationModel:
-        raise GroundsetError(f"{path} holds a {type(network).__name__}, which gives no masks.")
-    return network.float().eval()

@@ -21,7 +21,7 @@ from groundset.training.captioning.model import ShowAttendTell
 from groundset.training.captioning.objective import stacked_features
 from groundset.training.captioning.options import BeamOptions
 from groundset.training.captioning.vocabulary import Vocabulary, sentence
-from groundset.training.grounding.grounder import ImageLike, _picture
+from groundset.training.grounding.inputs import ImageLike, upright_rgb
 
 _ROWS_AT_ONCE = 384
 
@@ -51,13 +51,13 @@ class Captioner:
         return cls(card, model.to(resolve_device(running.device)), encoder, search.beam)
 
     def caption(self, image: ImageLike) -> Caption:
-        features = torch.from_numpy(self._encoder(_picture(image))).to(self._model.word_bias)
+        features = torch.from_numpy(self._encoder(upright_rgb(image))).to(self._model.word_bias)
         (words,) = self._write(features[None])
         return Caption(sentence(words), words, self.attention(features, [words])[0])
 
     @staticmethod
     def draw(image: ImageLike, caption: Caption) -> Image.Image:
-        return draw_attention(_picture(image), caption.words, caption.attention)
+        return draw_attention(upright_rgb(image), caption.words, caption.attention)
 
     def caption_samples(self, samples: Sequence[AnnotatedSample]) -> list[str]:
         """Many at once, from cached features."""

@@ -1,6 +1,5 @@
 """The frozen network that turns an image into a grid of features."""
 
-import functools
 import json
 import math
 from typing import Any
@@ -15,6 +14,7 @@ from groundset.errors import GroundsetError
 from groundset.files import file_sha256
 from groundset.filters.engine.blueprint import Blueprint, Network, Shortcut
 from groundset.filters.engine.choice import choose_engine
+from groundset.filters.lazy import Lazy
 from groundset.filters.models.pixel_input import IMAGENET_MEAN, IMAGENET_STD, PixelInput
 from groundset.filters.options import EngineOptions
 from groundset.store.catalog import locate
@@ -30,6 +30,7 @@ class Encoder:
     def __init__(self, name: str, side: int, grid: int, running: EngineOptions) -> None:
         self._weights = locate(name, hub_files=_HUB_FILES)
         self._side, self._grid, self._running = side, grid, running
+        self._network = Lazy(name, self._load)  # by the first image that the cache lacks
         try:
             self._config = json.loads((self._weights.path / "config.json").read_bytes())
             self.sha256 = file_sha256(self._weights.path / "model.safetensors")
@@ -46,12 +47,10 @@ class Encoder:
 
     def __call__(self, image: Image.Image) -> np.ndarray:
         """A row of features for each cell, in reading order."""
-        maps = torch.from_numpy(self._network(self._prepare(image)))
+        maps = torch.from_numpy(self._network()(self._prepare(image)))
         return functional.adaptive_avg_pool2d(maps, self._grid).flatten(1).T.contiguous().half().numpy()
 
-    @functools.cached_property
-    def _network(self) -> Network:
-        """Loaded by the first image that the cache lacks."""
+    def _load(self) -> Network:
         engine = choose_engine(self._running)
         size = self._side, self._side
         blueprint = Blueprint(self._weights, self._build, self._prepare, _shares, size, outputs="grid")

@@ -10,7 +10,7 @@ from typing import Any
 
 from msgspec import Struct
 
-from groundset.errors import GroundsetError
+from groundset.errors import GroundsetError, extra
 from groundset.training.captioning.vocabulary import caption_words
 
 _CORENLP_JARS = ("stanford-corenlp-3.6.0.jar", "stanford-corenlp-3.6.0-models.jar")
@@ -33,7 +33,7 @@ class Scorer:
 
     def __init__(self) -> None:
         if not importlib.util.find_spec("pycocoevalcap"):
-            raise GroundsetError("Caption metrics need pycocoevalcap: pip install 'groundset[captioning]'")
+            raise GroundsetError(f"Caption metrics need {extra('captioning')}")
         self._java: Any = None
 
     def bleu(self, captions: Sequence[str], references: Sequence[Sequence[str]]) -> list[float]:

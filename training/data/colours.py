@@ -66,7 +66,7 @@ def colour_names(hsv: NDArray[np.uint8]) -> NDArray[np.float32]:
     """For each pixel and colour: 1 if it surely has that name, a half if it might, and otherwise 0."""
     hue, saturation, value = np.moveaxis(hsv, -1, 0)
     surely, perhaps = (_matching(hue, saturation, value, tables) for tables in (_SURELY, _PERHAPS))
-    return np.add(surely, perhaps, dtype=np.float32) / np.float32(2)
+    return (np.add(surely, perhaps, dtype=np.uint8) / 2).astype(np.float32)
 
 
 def is_monochrome(image: Image.Image) -> bool:

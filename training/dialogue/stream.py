@@ -20,7 +20,8 @@ from groundset.training.dialogue.records import FrameAnswer, Mention, PhraseAnsw
 from groundset.training.dialogue.vision.evidence import NO_TRACK, Ranked
 from groundset.training.dialogue.vision.views import Frame
 from groundset.training.dialogue.vision.watching import FrameByFrame, WithTracks
-from groundset.training.grounding.grounder import Grounder, ImageLike, _is_unicode, _picture
+from groundset.training.grounding.grounder import Grounder
+from groundset.training.grounding.inputs import ImageLike, is_unicode, upright_rgb
 from groundset.training.grounding.options import MULTILINGUAL
 
 log = logging.getLogger(__name__)
@@ -46,7 +47,7 @@ class DialogueGrounder:
 
     def hear(self, text: str, time: float, mentions: Iterable[Mention] | None = None) -> None:
         """An utterance that starts at `time`, in seconds. Its phrases are grounded until the next one."""
-        if not isinstance(text, str) or not _is_unicode(text) or len(text) > LONGEST_UTTERANCE:
+        if not isinstance(text, str) or not is_unicode(text) or len(text) > LONGEST_UTTERANCE:
             raise GroundsetError(
                 f"The utterance at {time} s must be text of at most {LONGEST_UTTERANCE:,} characters."
             )
@@ -64,7 +65,7 @@ class DialogueGrounder:
     def frame(self, image: ImageLike, time: float) -> Frame:
         if isinstance(image, np.ndarray):  # its order of colours cannot be told
             raise GroundsetError("A frame is a path or a PIL image. Use Image.fromarray on an RGB array.")
-        return Frame(self.grounder.model, _picture(image), time)
+        return Frame(self.grounder.model, upright_rgb(image), time)
 
     def answer(self, frame: Frame) -> FrameAnswer:
         self._check_order("A frame", frame.time)

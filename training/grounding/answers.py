@@ -8,7 +8,7 @@ from msgspec import Struct
 from scipy.special import expit
 from torchvision.ops import box_area, nms
 
-from groundset.boxes import area, iou
+from groundset.boxes import containment
 from groundset.records import Box
 from groundset.training.grounding.model import NO_REGION, GroundingModel
 from groundset.training.grounding.plurals import is_plural
@@ -17,7 +17,7 @@ CANDIDATES = 20
 _PHRASES_AT_ONCE = 32
 _SAME_THING = 0.5  # IoU
 _RIVAL = 0.3  # of the best score, which a further box of a plural must reach
-_NESTED = 0.7
+_NESTED = 0.7  # as a box around a whole group is with a member's
 
 
 class Ranking(Struct, frozen=True):
@@ -60,13 +60,7 @@ def answer(ranking: Ranking, threshold: float) -> Answer:
     boxes, scores = ranking.boxes[:1], ranking.scores[:1]
     if is_plural(ranking.phrase):
         for box, score in zip(ranking.boxes[1:], ranking.scores[1:], strict=True):
-            if score >= _RIVAL * scores[0] and not any(_are_nested(box, other) for other in boxes):
+            if score >= _RIVAL * scores[0] and all(containment(box, other) <= _NESTED for other in boxes):
                 boxes.append(box)
                 scores.append(score)
     return Answer(ranking.phrase, boxes, scores, clarity * sum(scores) / (sum(ranking.scores) or 1))
-
-
-def _are_nested(first: Box, second: Box) -> bool:
-    """As a box around a whole group is with a member's."""
-    overlap = iou(first, second)
-    return overlap * (area(first) + area(second)) / (1 + overlap) > _NESTED * min(area(first), area(second))

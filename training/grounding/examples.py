@@ -1,6 +1,5 @@
 """From datasets to what the loop steps through, and to the images set aside for calibration."""
 
-import hashlib
 import math
 import random
 from collections import Counter, defaultdict
@@ -11,6 +10,7 @@ from msgspec.structs import replace
 
 from groundset.annotated import AnnotatedSample
 from groundset.errors import GroundsetError
+from groundset.splits import hashed_share
 from groundset.training.data.negatives import mix
 from groundset.training.data.options import NegativeKind
 from groundset.training.data.pictures import image_key
@@ -24,7 +24,7 @@ def set_aside(
 ) -> tuple[list[AnnotatedSample], list[AnnotatedSample]]:
     """The samples to train on, and those of about `share` of the images, at least one, to calibrate on."""
     keys = [image_key(sample) for sample in samples]
-    places = {key: int.from_bytes(hashlib.sha256(key.encode()).digest()[:6]) / 2**48 for key in keys}
+    places = {key: hashed_share(key) for key in keys}
     if len(places) < 2:
         raise GroundsetError(f"Training needs at least two images in a train split, and has {len(places)}.")
     limit = min(max(share, min(places.values())), sorted(places.values())[-2])

@@ -1,27 +1,24 @@
 """Finds the boxes that phrases refer to, or says that they are not in the picture."""
 
-import io
 import os
 from collections.abc import Sequence
 from pathlib import Path
 
-from PIL import Image, ImageOps
+from PIL import Image
 
-from groundset.errors import GroundsetError, Rejection
+from groundset.errors import GroundsetError
 from groundset.filters.engine.choice import resolve_device
 from groundset.filters.options import EngineOptions
-from groundset.images import decode_image, read_image_file
 from groundset.options import build_options
 from groundset.training.grounding.answers import Answer, Ranking, answer, rank
 from groundset.training.grounding.building import build_model, locate_detector
 from groundset.training.grounding.calibration import Calibration
 from groundset.training.grounding.checkpoint import FORMAT_VERSION, Card, load_weights, read_card
 from groundset.training.grounding.drawing import draw_answers
+from groundset.training.grounding.inputs import ImageLike, is_unicode, upright_rgb
 from groundset.training.grounding.model import GroundingModel
 from groundset.training.grounding.options import ZERO_SHOT, ModelOptions
 from groundset.training.grounding.regions.zero_shot import ZeroShotModel
-
-ImageLike = Image.Image | str | os.PathLike[str]
 
 ZERO_SHOT_THRESHOLD = -3.5
 
@@ -78,32 +75,11 @@ class Grounder:
         if isinstance(phrases, str):
             raise GroundsetError(f"Phrases come in a list, such as [{phrases!r}].")
         for number, phrase in enumerate(phrases, 1):
-            if not isinstance(phrase, str) or not phrase.strip() or not _is_unicode(phrase):
+            if not isinstance(phrase, str) or not phrase.strip() or not is_unicode(phrase):
                 raise GroundsetError(f"Phrase {number} must be some text, not {phrase!r}.")
-        picture = _picture(image)
+        picture = upright_rgb(image)
         return rank(self.model, self.model.see(picture), phrases, picture.size) if phrases else []
 
     @staticmethod
     def draw(image: ImageLike, answers: Sequence[Answer]) -> Image.Image:
-        return draw_answers(_picture(image), answers)
-
-
-def _is_unicode(text: str) -> bool:
-    """A command line's undecodable bytes arrive as lone surrogates."""
-    return not any("\ud800" <= character <= "\udfff" for character in text)
-
-
-def _picture(image: ImageLike) -> Image.Image:
-    if isinstance(image, Image.Image):
-        if not image.width or not image.height:
-            raise GroundsetError("The image has no pixels.")
-        upright = ImageOps.exif_transpose(image)
-        if not upright.has_transparency_data and not upright.mode.startswith("I;16"):
-            return upright.convert("RGB")
-        encoded = io.BytesIO()  # so that it is flattened as its file would be
-        upright.save(encoded, "PNG", compress_level=0)
-        return decode_image(encoded.getvalue())
-    try:
-        return decode_image(read_image_file(Path(image)))
-    except Rejection as rejection:
-        raise GroundsetError(f"{image} cannot be used: {rejection}") from None
+        return draw_answers(upright_rgb(image), answers)

@@ -1,14 +1,13 @@
 """Finds this process's device, and its fellows under `torchrun` or `accelerate launch`."""
 
-from collections.abc import Iterator
-from contextlib import contextmanager, nullcontext
+from contextlib import AbstractContextManager, nullcontext
 from pathlib import Path
 
 import torch
 from accelerate import Accelerator, DistributedDataParallelKwargs
-from filelock import FileLock, Timeout
 
 from groundset.errors import GroundsetError
+from groundset.locks import locked
 
 
 def start_accelerator(device: str) -> Accelerator:
@@ -23,22 +22,13 @@ def start_accelerator(device: str) -> Accelerator:
     precision = "no"
     if on_gpu:
         precision = "bf16" if torch.cuda.is_bf16_supported(including_emulation=False) else "fp16"
-    # Pretrained networks have layers that no loss of ours reaches.
-    distributed = DistributedDataParallelKwargs(find_unused_parameters=True)
+    # Pretrained networks have layers that no loss of ours reaches, and large buffers that never change.
+    distributed = DistributedDataParallelKwargs(find_unused_parameters=True, broadcast_buffers=False)
     return Accelerator(cpu=not on_gpu, mixed_precision=precision, kwargs_handlers=[distributed])
 
 
-@contextmanager
-def only_run_in(output: Path, accelerator: Accelerator) -> Iterator[None]:
+def only_run_in(output: Path, accelerator: Accelerator) -> AbstractContextManager[object]:
     """Two runs in one folder would overwrite each other's state."""
-    output.mkdir(parents=True, exist_ok=True)
-    try:
-        held = (
-            FileLock(output / ".lock").acquire(blocking=False)
-            if accelerator.is_main_process
-            else nullcontext()
-        )
-    except Timeout:
-        raise GroundsetError(f"Another run is training in {output}. Wait for it to finish.") from None
-    with held:
-        yield
+    if not accelerator.is_main_process:
+        return nullcontext()
+    return locked(output / ".lock", f"Another run is training in {output}. Wait for it to finish.")

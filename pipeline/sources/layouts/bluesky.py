@@ -10,6 +10,10 @@ from groundset.records import PostImage
 
 _POST = "app.bsky.feed.post"
 _SENSITIVE_LABELS = {"porn", "sexual", "nudity", "graphic-media", "gore"}
+_HIDING_LABELS = {
+    "!no-unauthenticated": "the author asks to be shown only to signed-in users",
+    "!hide": "moderators have hidden the post or its author",
+}
 
 
 class _Link(Struct):
@@ -50,9 +54,14 @@ class _Record(Struct, rename="camel"):
     created_at: Any = None
 
 
+class _Author(Struct):
+    labels: list[_Label] | None = None
+
+
 class _View(Struct):
     uri: str
     record: _Record
+    author: _Author | None = None
     embed: _Embed | None = None
     labels: list[_Label] | None = None
 
@@ -71,10 +80,14 @@ def parse(fields: dict[str, Any]) -> Draft:
     embed = view.embed or _own_embed(record)
     author, _, key = view.uri.removeprefix("at://").partition(f"/{_POST}/")
     labels = [*(view.labels or []), *(record.labels.values if record.labels else [])]
+    images = _images(embed, author)
+    for label in (*labels, *((view.author and view.author.labels) or ())):
+        if label.val in _HIDING_LABELS and not label.neg and images:
+            raise Rejection("opted_out", _HIDING_LABELS[label.val])
     return Draft(
         view.uri,
         record.text,
-        _images(embed, author),
+        images,
         record.langs[0] if record.langs else None,
         record.created_at,
         f"https://bsky.app/profile/{author}/post/{key}",

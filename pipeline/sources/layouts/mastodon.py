@@ -22,6 +22,7 @@ class _Status(Struct):
     content: str | None = None
     media_attachments: list[_Attachment] | None = None
     reblog: "_Status | None" = None
+    quote: Any = None
     language: str | None = None
     created_at: Any = None
     url: str | None = None
@@ -39,14 +40,16 @@ def parse(fields: dict[str, Any]) -> Draft:
     images = [
         PostImage(url, alt_text=a.description) for a in status.media_attachments or [] if (url := _url(a))
     ]
-    text = _TextOfHtml(status.content or "").text
+    text = _TextOfHtml(status.content or "", quoting=bool(status.quote)).text
     link = status.url or status.uri
     return Draft(status.id, text, images, status.language, status.created_at, link, status.sensitive)
 
 
 def _url(attachment: _Attachment) -> str | None:
     if attachment.type == "image":
-        return attachment.url or attachment.remote_url
+        # A file that has left the server's cache goes through its proxy, which robots.txt forbids.
+        cached = None if "/media_proxy/" in (attachment.url or "") else attachment.url
+        return cached or attachment.remote_url or attachment.url
     # A server that has not fetched a remote file does not know its type.
     if attachment.type == "unknown" and IMAGE_NAME.search(attachment.remote_url or ""):
         return attachment.remote_url
@@ -54,9 +57,11 @@ def _url(attachment: _Attachment) -> str | None:
 
 
 class _TextOfHtml(HTMLParser):
-    def __init__(self, html: str) -> None:
+    def __init__(self, html: str, *, quoting: bool) -> None:
         super().__init__()
         self._pieces: list[str] = []
+        self._quoting = quoting
+        self._fallback: str | None = None  # the open tag of the "RE: link" that stands in for a quote
         try:
             self.feed(html)
             self.close()
@@ -65,12 +70,17 @@ class _TextOfHtml(HTMLParser):
         self.text = "".join(self._pieces)
 
     def handle_data(self, data: str) -> None:
-        self._pieces.append(data)
+        if not self._fallback:
+            self._pieces.append(data)
 
-    def handle_starttag(self, tag: str, attrs: object) -> None:
-        if tag in ("br", "li"):
+    def handle_starttag(self, tag: str, attrs: list[tuple[str, str | None]]) -> None:
+        if self._quoting and "quote-inline" in (dict(attrs).get("class") or "").split():
+            self._fallback = tag
+        elif tag in ("br", "li"):
             self._pieces.append("\n")
 
     def handle_endtag(self, tag: str) -> None:
-        if tag in ("p", "blockquote", "pre", "ul", "ol", "div", "h1", "h2", "h3", "h4", "h5", "h6"):
+        if tag == self._fallback:
+            self._fallback = None
+        elif tag in ("p", "blockquote", "pre", "ul", "ol", "div", "h1", "h2", "h3", "h4", "h5", "h6"):
             self._pieces.append("\n\n")

@@ -56,6 +56,8 @@ def _contents(value: Any) -> Iterable[Any] | None:
         case {"post": {"uri": _} as post}:
             replies = value.get("replies")
             return [node for node in (value.get("parent"), post, replies) if node]
+        case {"$type": "message", "payload": {"$type": str(kind)} as event}:  # Jetstream 2
+            return [{"did": event.get("did"), "kind": kind.rpartition("#")[2], "commit": event}]
         case {"data": list(tweets)}:
             return x_v2.flatten(tweets, value.get("includes"))
         case {"data": dict(tweet)}:

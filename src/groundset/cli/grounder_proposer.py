@@ -1,5 +1,9 @@
 """Lets a grounder pre-fill annotation tasks."""
 
+import hashlib
+
+import msgspec
+
 from groundset.annotation.proposers import Proposal, Sample
 from groundset.errors import GroundsetError, Rejection
 from groundset.images import decode_image
@@ -9,7 +13,9 @@ from groundset.training.grounding.grounder import Grounder
 class GrounderProposer:
     def __init__(self, grounder: Grounder, name: str) -> None:
         self._grounder = grounder
-        self.name = name
+        # A model that was trained again in the same folder is another proposer.
+        edition = hashlib.sha256(msgspec.json.encode((grounder.card, grounder.threshold))).hexdigest()[:8]
+        self.name = f"grounder {name} {edition}"
 
     def propose(self, sample: Sample) -> list[Proposal]:
         try:

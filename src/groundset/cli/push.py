@@ -33,9 +33,7 @@ def run(arguments: argparse.Namespace) -> None:
     if arguments.model is not None:
         from groundset.cli.grounder_proposer import GrounderProposer
 
-        proposer = GrounderProposer(
-            load_grounder(arguments), f"grounder {Path(arguments.model).resolve().name}"
-        )
+        proposer = GrounderProposer(load_grounder(arguments), Path(arguments.model).resolve().name)
     push_run(arguments.run, options, proposer)
 
 
@@ -54,4 +52,6 @@ def push_run(run: Path, options: PushOptions, proposer: Proposer | None = None) 
 
     pushed = push(run, options, proposer)
     print(f'Added {pushed.added:,} tasks. The project "{pushed.title}" now has {pushed.total:,}.')
+    if pushed.refreshed:
+        print(f"Gave new proposals to {pushed.refreshed:,} tasks that nobody had begun.")
     print(f"Label them at {pushed.url}")

@@ -104,10 +104,25 @@ class _Attended(PipelineRunner):
                     return result
                 if client := getattr(result, "client", None):  # Dask's, whose tasks end when it is closed
                     held.callback(client.close)
-                result.wait_until_finish()
+                _wait_for(result)
             except Exception as error:
                 raise _before_beam_rewrapped(error) from None
         return PipelineResult(PipelineState.DONE) if client else result
+
+
+def _wait_for(result: PipelineResult) -> None:
+    if type(result).__name__ != "DataflowPipelineResult":
+        result.wait_until_finish()
+        return
+    from apache_beam.runners.dataflow.dataflow_runner import DataflowRuntimeException
+
+    try:
+        result.wait_until_finish()
+    except KeyboardInterrupt:
+        result.cancel()  # or the job would go on, and be charged for
+        raise
+    except DataflowRuntimeException as error:
+        raise GroundsetError(str(error)) from None
 
 
 def _before_beam_rewrapped(error: BaseException) -> BaseException:

@@ -8,11 +8,10 @@ import shutil
 from dataclasses import dataclass
 from pathlib import Path
 
-import platformdirs
 from filelock import FileLock
 
 from groundset.errors import GroundsetError
-from groundset.files import file_sha256
+from groundset.files import cache_folder, file_sha256
 from groundset.store.sources import Source
 from groundset.store.transfer import SourceFailed
 
@@ -25,11 +24,7 @@ class AssetUnavailable(GroundsetError):
 
 def models_folder() -> Path:
     chosen = os.environ.get("GROUNDSET_MODELS")
-    return (
-        Path(chosen).expanduser().resolve()
-        if chosen
-        else platformdirs.user_cache_path("groundset") / "models"
-    )
+    return Path(chosen).expanduser().resolve() if chosen else cache_folder() / "models"
 
 
 def content_sha256(path: Path, patterns: tuple[str, ...] = ("**/*",)) -> str:

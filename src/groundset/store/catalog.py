@@ -27,10 +27,10 @@ class Entry:
 
 def _on_hub(repository: str, revision: str, files: dict[str, str | None]) -> tuple[Asset, ...]:
     endpoint = os.environ.get("HF_ENDPOINT", "https://huggingface.co").rstrip("/")
+    folder = f"{endpoint}/{repository}/resolve/{revision}"
+    # Pinned models are public, so only one that the user named is asked for with the token.
     return tuple(
-        Asset(
-            f"{repository}/{file}", sha256, (Download(f"{endpoint}/{repository}/resolve/{revision}/{file}"),)
-        )
+        Asset(f"{repository}/{file}", sha256, (Download(f"{folder}/{file}", None if sha256 else "HF_TOKEN"),))
         for file, sha256 in files.items()
     )
 
@@ -74,6 +74,24 @@ _MINILM = _on_hub(
         "special_tokens_map.json": "378eb3bf733eb16e65792d7e3fda5b8a4631387ca04d2015199c4d4f22ae554d",
         "tokenizer.json": "2c3387be76557bd40970cec13153b3bbf80407865484b209e655e5e4729076b8",
         "model.safetensors": "eaa086f0ffee582aeb45b36e34cdd1fe2d6de2bef61f8a559a1bbc9bd955917b",
+    },
+)
+_DINO = _on_hub(
+    "facebook/dinov2-small",
+    "ed25f3a31f01632728cabb09d1542f84ab7b0056",
+    {
+        "config.json": "1809f83e3bdb1609a501a610ad4a742f4fd8ae44d72ca4aa0df52d1f2ac8628d",
+        "model.safetensors": "ae1e99fcefd534ed978cdeb8326f08030c96e28b7a81ffcbc98a857c84d14be1",
+    },
+)
+_BERT = _on_hub(
+    "google-bert/bert-base-uncased",
+    "86b5e0934494bd15c9632b12f734a8a67f723594",
+    {
+        "config.json": "7160e1553ad2ca51d8c1cb066be533db31826e12d173824c1bb0cb1a4f187d20",
+        "tokenizer_config.json": "a025160ef0431f1a392f6f050c1310f4c5d9fb6f275932dbccba73c4d214bf10",
+        "vocab.txt": "07eced375cec144d27c900241f3e339478dec958f92fddbc551f295c992038a3",
+        "model.safetensors": "68d45e234eb4a928074dfd868cead0219ab85354cc53d20e772753c6bb9169d3",
     },
 )
 _YOLO = Asset(
@@ -151,7 +169,9 @@ CATALOG = {
     "320n.onnx": Entry("AGPL-3.0", (_NUDENET,)),
     "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2": Entry("Apache-2.0", _MINILM),
     "google/owlvit-base-patch32": Entry("Apache-2.0", _OWL_VIT),
-    "maskrcnn_resnet50_fpn_coco": Entry("BSD-3-Clause", (_MASK_RCNN,)),
+    "facebook/dinov2-small": Entry("Apache-2.0", _DINO),
+    "google-bert/bert-base-uncased": Entry("Apache-2.0", _BERT),
+    "maskrcnn_resnet50_fpn_coco": Entry("not stated", (_MASK_RCNN,)),
     "en_core_web_sm": Entry("MIT", (_SPACY,)),
     "wordnet": Entry("WordNet 3.0", (_WORDNET,)),
 }

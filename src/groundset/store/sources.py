@@ -1,5 +1,6 @@
 """The places that a model file can come from."""
 
+import os
 import shutil
 import subprocess
 import zipfile
@@ -22,9 +23,10 @@ class Source(Protocol):
 @dataclass(frozen=True)
 class Download:
     url: str
+    token_variable: str | None = None
 
     def fetch(self, scratch: Path, folder: Path) -> Path:
-        return download(self.url, scratch)
+        return download(self.url, scratch, os.environ.get(self.token_variable or "", "").strip())
 
     def advice(self, target: Path, folder: Path, sha256: str | None) -> str:
         return f"Download {self.url}{_hash_note(sha256)} and save it as {target}."

@@ -1,13 +1,21 @@
 """Downloads one large file, starting again when the transfer breaks."""
 
+import logging
+import re
 import time
+from collections.abc import Mapping
 from pathlib import Path, PurePosixPath
 
 import requests
 from tqdm import tqdm
 
+from groundset.waiting import retry_after
+
+log = logging.getLogger(__name__)
+
 ATTEMPTS = 3
 PAUSE = 0.5
+LONGEST_PAUSE = 330  # Hugging Face counts requests over five minutes
 TIMEOUTS = (10, 300)  # to connect, and between reads: a mirror may fetch the whole file before it answers
 
 
@@ -15,17 +23,21 @@ class SourceFailed(Exception):
     """One source could not supply a model. Another may."""
 
 
-def download(url: str, folder: Path) -> Path:
+def download(url: str, folder: Path, token: str = "") -> Path:
     target = folder / PurePosixPath(url).name
+    asked = 0.0
     for attempt in range(ATTEMPTS):
-        time.sleep(attempt * PAUSE)
+        if asked:
+            log.info("Waiting %.0f s for %s, as its server asks", asked, target.name)
+        time.sleep(max(attempt * PAUSE, asked))
         try:
-            _stream(url, target)
+            _stream(url, target, token)
             return target
         except requests.HTTPError as error:
-            status = error.response.status_code if error.response is not None else 0
+            assert error.response is not None
+            status, asked = error.response.status_code, _requested_pause(error.response.headers)
             cause = f"HTTP {status}"
-            if status < 500 and status != 429:
+            if (status < 500 and status != 429) or asked > LONGEST_PAUSE:
                 break
         except requests.RequestException as error:
             # The message itself can hold a proxy's password or a signed link.
@@ -33,8 +45,15 @@ def download(url: str, folder: Path) -> Path:
     raise SourceFailed(f"{url}: {cause}")
 
 
-def _stream(url: str, target: Path) -> None:
-    with requests.get(url, stream=True, timeout=TIMEOUTS) as reply:
+def _requested_pause(headers: Mapping[str, str]) -> float:
+    """Hugging Face gives it as `RateLimit: "resolvers";r=0;t=55`."""
+    reset = re.search(r";\s*r=0;\s*t=(\d+)", headers.get("RateLimit", ""))
+    return retry_after(headers) or (float(reset[1]) if reset else 0.0)
+
+
+def _stream(url: str, target: Path, token: str) -> None:
+    headers = {"Authorization": f"Bearer {token}"} if token else {}  # dropped on a redirect to another host
+    with requests.get(url, headers=headers, stream=True, timeout=TIMEOUTS) as reply:
         reply.raise_for_status()
         size = int(reply.headers.get("Content-Length", 0)) or None
         progress = tqdm(desc=target.name, total=size, unit="B", unit_scale=True, leave=False, disable=None)

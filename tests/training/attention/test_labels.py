@@ -59,7 +59,7 @@ def test_yolo_masks_agree_with_ultralytics_and_are_made_once(bus, monkeypatch):
 
 
 def test_a_detector_without_masks_is_refused(bus):
-    with pytest.raises(GroundsetError, match="gives no masks"):
+    with pytest.raises(GroundsetError, match="not a SegmentationModel"):
         PseudoLabels(AttentionOptions(segmenter="yolo26n.pt"), RUNNING).fill([bus])
 
 

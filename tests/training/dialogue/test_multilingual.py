@@ -56,7 +56,9 @@ def test_only_the_second_stage_trains_the_encoders_and_slowly(parts, tmp_path, m
     )
 
     def change(part):
-        return max((trained[name] - first[f"weights/model.{name}"]).abs().max() for name in trained if part in name)
+        return max(
+            (trained[name] - first[f"weights/model.{name}"]).abs().max() for name in trained if part in name
+        )
 
     layer = "encoder.layer.0.output.dense.weight"
     assert any(name.endswith(layer) and weight.equal(pretrained[layer]) for name, weight in first.items())

@@ -109,4 +109,7 @@ def test_gold_and_corrupted_boxes_score_what_counting_gives(shared):
 def test_the_synthetic_benchmark_has_not_changed(shared):
     clips = clips_of("dev", shared / "data")
     boxes = [[{name: list(map(round, box)) for name, box in one.items()} for one in c.boxes] for c in clips]
-    assert hashlib.sha256(repr(([clip.lines for clip in clips], boxes)).encode()).hexdigest()[:16] == "a07ca6337f46d649"
+    assert (
+        hashlib.sha256(repr(([clip.lines for clip in clips], boxes)).encode()).hexdigest()[:16]
+        == "a07ca6337f46d649"
+    )

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from itertools import groupby
 from typing import Literal, NamedTuple
 
-from groundset.errors import GroundsetError
+from groundset.errors import GroundsetError, extra
 from groundset.training.dialogue.records import Mention, Role
 
 Kind = Literal["noun", "prefix", "pronoun", "modifier", "other"]
@@ -69,7 +69,7 @@ class JapaneseMentions:
         try:
             self._nlp = spacy.blank("ja", config={"nlp": {"tokenizer": {"split_mode": "C"}}})
         except ImportError:
-            raise GroundsetError("Japanese utterances need: pip install 'groundset[ja]'") from None
+            raise GroundsetError(f"Japanese utterances need {extra('ja')}") from None
 
     def __call__(self, text: str) -> list[Mention]:
         with self._nlp.memory_zone():  # or the vocabulary grows with every new word

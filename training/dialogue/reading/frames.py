@@ -9,7 +9,7 @@ import av
 from PIL import Image
 
 from groundset.errors import GroundsetError
-from groundset.training.grounding.grounder import _picture
+from groundset.training.grounding.inputs import upright_rgb
 
 _SUFFIXES = {".jpg", ".jpeg", ".png", ".webp", ".avif", ".heic", ".bmp", ".tif", ".tiff", ".gif"}
 
@@ -26,7 +26,7 @@ def read_frames(source: Path, fps: float) -> Iterator[tuple[float, Image.Image]]
 
 
 def open_frames(files: Iterable[tuple[float, Path]]) -> Iterator[tuple[float, Image.Image]]:
-    return ((time, _picture(path)) for time, path in files)
+    return ((time, upright_rgb(path)) for time, path in files)
 
 
 def _natural_order(path: Path) -> list[int | str]:

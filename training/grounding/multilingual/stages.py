@@ -46,6 +46,7 @@ def fit_in_two_stages(
         weight.requires_grad_(False)
     first = _warmed_up(loop, 0, len(examples))
     fit(objective, examples, first, accelerator, output / FIRST_STAGE, identity, muon=muon)
+    accelerator.free_memory()  # or in f16 it would unscale the gradients for both stages' optimisers
     text.thaw()
     for weight in weights:
         weight.requires_grad_(True)

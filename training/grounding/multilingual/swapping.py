@@ -3,11 +3,11 @@
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 
-import platformdirs
 import torch
 from torch import Tensor, nn
 from torch.nn.functional import embedding
 
+from groundset.files import cache_folder
 from groundset.store.catalog import Weights
 from groundset.training.grounding.detectors.owl_vit import OwlDetector
 from groundset.training.grounding.multilingual.lexicon import Lexicon, english_entries
@@ -60,4 +60,4 @@ def swap_text_encoder(model: ZeroShotModel | OwlDetector, detector: Weights, enc
 
 
 def _cache_file(weights: Weights) -> Path:
-    return platformdirs.user_cache_path("groundset") / "features" / f"texts-{weights.sha256[:16]}.sqlite"
+    return cache_folder() / "features" / f"texts-{weights.sha256[:16]}.sqlite"

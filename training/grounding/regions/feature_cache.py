@@ -6,14 +6,13 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import numpy as np
-import platformdirs
 from PIL import Image
 from safetensors import SafetensorError
 from safetensors.numpy import load_file, save
 from tqdm import tqdm
 
 from groundset.annotated import AnnotatedSample
-from groundset.files import write_atomically
+from groundset.files import cache_folder, write_atomically
 from groundset.training.data.pictures import image_bytes, open_image
 
 FORMAT_VERSION = 1
@@ -24,7 +23,7 @@ class FeatureCache:
 
     def __init__(self, recipe: tuple[str, ...], compute: Callable[[Image.Image], np.ndarray]) -> None:
         name = f"v{FORMAT_VERSION}-{hashlib.sha256(repr(recipe).encode()).hexdigest()[:16]}"
-        self.folder = platformdirs.user_cache_path("groundset") / "features" / name
+        self.folder = cache_folder() / "features" / name
         self._compute = compute
         self._digests: dict[str, str] = {}
 

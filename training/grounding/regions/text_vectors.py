@@ -38,7 +38,9 @@ class TextVectors:
     def __call__(self, texts: Sequence[str]) -> torch.Tensor:
         """Unit vectors, one to a row."""
         vectors = {text: self._stored(text) for text in dict.fromkeys(texts)}
-        if missing := [text for text, vector in vectors.items() if vector is None]:
+        absent = [text for text, vector in vectors.items() if vector is None]
+        # Single words go apart, so as not to be padded to the length of a phrase.
+        for missing in filter(None, ([text for text in absent if (" " in text) == kind] for kind in (0, 1))):
             computed = dict(zip(missing, self._compute(missing), strict=True))
             vectors |= computed
             self._recent = self._recent | computed if len(self._recent) < _RECENT else computed

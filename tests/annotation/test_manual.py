@@ -1,0 +1,204 @@
+"""The README and the pages under docs/, followed as they are written, on the bundled sample."""
+
+import contextlib
+import ipaddress
+import itertools
+import json
+import re
+import shlex
+import shutil
+import sys
+from pathlib import Path
+
+import datasets
+import pytest
+import torch
+from PIL import Image, ImageOps
+
+from groundset.annotated import read_annotated
+from groundset.annotation.connection import connect
+from groundset.annotation.options import StudioOptions
+from groundset.annotation.project import find_project
+from groundset.annotation.runs import Run
+from groundset.bundled_images import bundled_photo
+from groundset.cli.main import build_parser, main
+from groundset.store.catalog import locate
+from tests.annotation.builders import encoded, picture
+from tests.downloading.server import Reply, Server, json_reply
+from tests.training.data.builders import write_refcoco
+from tests.training.dialogue.test_reading import write_video
+
+ROOT = Path(__file__).parents[2]
+PAGES = sorted((ROOT / "docs").glob("*.md"))
+PLACEHOLDERS = {"RUN": "run", "DATASET": "run/annotated", "DIR": "elsewhere"}
+# These need a service, a download or a dataset that the sample cannot stand in for, so they are only parsed.
+NEEDS_MORE = re.compile(
+    r"\bcrawl |studio|s3://|J-CRe3|DATA\b|train-grounder refer|train-grounder run|refer/.* --neg| fetch"
+)
+MODELS = ("timm/efficientnet_b0.ra_in1k", "en_core_web_sm", "google/owlvit-base-patch32", "wordnet")
+
+
+def blocks(page, language):
+    return re.findall(rf"^```{language}\n(.*?)^```", page.read_text(), re.MULTILINE | re.DOTALL)
+
+
+def commands(page):
+    """Each as the arguments of `groundset`."""
+    lines = "".join(blocks(page, "sh")).replace("\\\n", " ").splitlines()
+    for words in (shlex.split(re.sub(r"[][]", "", line), comments=True) for line in lines):
+        if words[:1] in (["groundset"], ["train-grounder"]):
+            yield [PLACEHOLDERS.get(word, word) for word in words[words[0] == "groundset" :]]
+
+
+@contextlib.contextmanager
+def hosts_contacted():
+    """Every name that Python looks up, and every address that it connects to."""
+    hosts, listening = set(), [True]
+
+    def hook(event, arguments):
+        if listening and event == "socket.getaddrinfo":
+            hosts.add(arguments[0])
+        elif listening and event in ("socket.connect", "socket.sendto") and isinstance(arguments[1], tuple):
+            hosts.add(arguments[1][0])
+
+    sys.addaudithook(hook)  # which cannot be taken away again
+    try:
+        yield hosts
+    finally:
+        listening.clear()
+
+
+def mastodon(sample):
+    """Every hashtag has the sample's posts, and the same again mirrored."""
+    server, statuses = Server(), []
+    posts = [json.loads(line) for line in sample.read_text().splitlines() if "broken" not in line]
+    for number, (turn, post) in enumerate(itertools.product((Image.Image.copy, ImageOps.mirror), posts), 1):
+        with Image.open(sample.parent / post["image"]) as image:
+            server.routes[f"/{number}.jpg"] = Reply(encoded(turn(image), quality=90))
+        media = [{"type": "image", "url": server.url(f"/{number}.jpg")}]
+        statuses.append({"id": str(number), "content": f"<p>{post['text']}</p>", "media_attachments": media})
+    server.routes["*"] = lambda request: json_reply([] if "max_id" in request.query else statuses)
+    return server
+
+
+def project_of(studio, run):
+    return find_project(studio, Run(run).links().projects[-1][1])
+
+
+def annotate(annotator, run):
+    """In every task but the first, accepts what was proposed and says that the last phrase is absent."""
+    with connect(StudioOptions()) as studio:
+        project = project_of(studio, run)
+        tasks = list(project.tasks())
+    for task in tasks[1:]:
+        annotator.page.goto(f"{project.url}?task={task['id']}")
+        annotator.page.wait_for_selector(".gs-image canvas")
+        annotator.page.locator(".gs-absent .lsf-choice").last.click()
+        annotator.submit()
+
+
+@pytest.fixture(scope="module")
+def followed(sample, served, logged_in, tmp_path_factory):
+    """The folder in which the README was followed, and the hosts that were contacted meanwhile."""
+    for name in MODELS:
+        locate(name)
+    folder = tmp_path_factory.mktemp("readme")
+    bundled_photo("bus").save(folder / "photo.jpg")
+    with pytest.MonkeyPatch.context() as patch, mastodon(sample) as server, hosts_contacted() as hosts:
+        patch.chdir(folder)
+        patch.setenv("GROUNDSET_STUDIO", str(served[0].path))
+        patch.delenv("LABEL_STUDIO_URL", raising=False)
+        on_loopback = {"crawl": ["--server", server.url()], "curate": ["--allow-private-hosts"]}
+        for command in commands(ROOT / "README.md"):
+            if command[0] == "pull":
+                annotate(logged_in, Path("run"))
+            if command != ["studio"]:  # which `served` has started
+                assert main([*command, *on_loopback.get(command[0], ())]) == 0, command
+    return folder, hosts
+
+
+@pytest.fixture
+def folder(followed, sample, login, studio, tmp_path, monkeypatch):
+    """A copy of the README's folder, with the other files that the pages speak of."""
+    folder = shutil.copytree(followed[0], tmp_path / "work")
+    monkeypatch.chdir(folder)
+    for place in (".", "june", "crawls"):
+        shutil.copytree(sample.parent, place, dirs_exist_ok=True)
+    shutil.copytree("run", "run-may")
+    write_refcoco(Path("refer"))
+    shutil.copytree("refer/images/mscoco/images", "coco")
+    shutil.copytree("coco/train2014", "coco/val2014")
+    for name in ("frames", "flickr8k/images", "dumps", "elsewhere"):
+        Path(name).mkdir(parents=True)
+    shutil.copy("posts.jsonl", "dumps/RS_2023-01.zst")
+    frames = [bundled_photo("coffee").rotate(angle) for angle in (0, 2)]
+    write_video(folder / "kitchen.mp4", frames, 1)
+    for number, frame in enumerate(frames, 1):
+        frame.save(f"frames/{number}.jpg")
+    for number in range(30):
+        picture(number).save(f"flickr8k/images/{number}.jpg")
+    picture(0).save("gone.png")
+    texts = {
+        "kitchen.srt": "1\n00:00:00,000 --> 00:00:02,000\nPass me the spoon.\n",
+        "talk.json": '[{"start": 0, "text": "Pass me the spoon."}]',
+        "flickr8k/Flickr8k.token.txt": "".join(f"{number}.jpg#0\tA dog runs .\n" for number in range(30)),
+        "ids.txt": "no-such-post\n",
+        "export.json": json.dumps(list(project_of(studio, Path("run")).tasks("annotations", "result"))),
+    }
+    for name, text in texts.items():
+        Path(name).write_text(text)
+    return folder
+
+
+def test_the_readme_leads_from_posts_to_a_model_that_proposes(followed, studio):
+    queries = [query for sample in read_annotated(followed[0] / "run/annotated") for query in sample.queries]
+    assert {query.absent for query in queries} == {True, False}
+    with Image.open(followed[0] / "answer.png") as drawn:
+        assert drawn.width == bundled_photo("bus").width
+    proposers = [
+        task["data"]["groundset"]["proposer"] for task in project_of(studio, followed[0] / "run").tasks()
+    ]
+    assert proposers[0].startswith("grounder") and set(proposers[1:]) <= {"detections", None}
+
+
+def test_the_readme_contacts_only_the_hosts_that_it_names(followed):
+    assert followed[1] and all(ipaddress.ip_address(host).is_loopback for host in followed[1]), followed[1]
+
+
+@pytest.mark.parametrize("page", [page for page in PAGES if any(commands(page))], ids=lambda page: page.stem)
+def test_every_command_parses(page):
+    assert all(build_parser().parse_args(command).run_command for command in commands(page))
+
+
+def runnable(page):
+    return [command for command in commands(page) if not NEEDS_MORE.search(shlex.join(command))]
+
+
+@pytest.mark.parametrize(
+    "page", [page for page in PAGES if runnable(page) or blocks(page, "python")], ids=lambda page: page.stem
+)
+def test_a_pages_commands_and_examples_run(page, folder, monkeypatch):
+    monkeypatch.setattr(datasets.config, "HF_UPDATE_DOWNLOAD_COUNTS", False)
+    for command in runnable(page):
+        assert main(command) == 0, command
+    logits = torch.randn(1, 2, 7, 7)
+    names = {
+        "logits": logits,
+        "masks": logits > 0,
+        "critical": torch.tensor([[True, False]]),
+        "model_loss": 0,
+    }
+    names |= {"samples": list(read_annotated(Path("run/annotated")))[:1], "urls": ["not a URL"]}
+    for example in blocks(page, "python"):
+        exec(example, names)
+
+
+def test_every_link_leads_to_a_file_and_a_heading():
+    def anchors(page):
+        headings = re.findall(r"^#+ (.*)", page.read_text(), re.MULTILINE)
+        return {re.sub(r"[^\w -]", "", heading).lower().replace(" ", "-") for heading in headings}
+
+    for page in (ROOT / "README.md", ROOT / "CHANGELOG.md", *PAGES):
+        for name, anchor in re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)\)", page.read_text()):
+            target = page.parent / name if name else page
+            assert target.exists() and (not anchor or anchor in anchors(target)), (page.name, name, anchor)

@@ -6,9 +6,10 @@ import fsspec
 import pytest
 
 from benchmarks.trivial_judges import picture
+from groundset import waiting
 from groundset.cli.main import main
 from groundset.errors import GroundsetError
-from groundset.pipeline import graph, waiting
+from groundset.pipeline import graph
 from groundset.pipeline.job import Job
 from groundset.pipeline.run_folder import RunFolder
 from groundset.pipeline.sources.options import ReadOptions

@@ -1,6 +1,7 @@
 """Gives the tasks that nobody has begun the proposals of another proposer."""
 
-from collections.abc import Iterable, Mapping
+import functools
+from collections.abc import Callable, Iterable, Mapping
 from typing import Any
 
 import msgspec
@@ -23,15 +24,22 @@ def is_outdated(task: Mapping[str, Any], proposer: Proposer) -> bool:
 
 def refresh(project: Project, tasks: Mapping[str, int], rows: Iterable[dict], proposer: Proposer) -> int:
     """`tasks` has the id of each outdated task, by its sample's. Returns how many were refreshed."""
-    project.studio.sdk.projects.update(project.id, model_version=MODEL_VERSION)
+
+    @functools.cache
+    def show_predictions() -> None:
+        """The server takes this only once there is a prediction."""
+        project.studio.sdk.projects.update(project.id, model_version=MODEL_VERSION)
+
     samples = (msgspec.convert(row, Sample) for row in rows if row["sample_id"] in tasks)
     return sum(
-        _refresh_task(project, tasks[sample.sample_id], sample, proposer)
+        _refresh_task(project, tasks[sample.sample_id], sample, proposer, show_predictions)
         for sample in tqdm(samples, "Proposing", len(tasks), unit=" tasks", disable=None)
     )
 
 
-def _refresh_task(project: Project, task_id: int, sample: Sample, proposer: Proposer) -> bool:
+def _refresh_task(
+    project: Project, task_id: int, sample: Sample, proposer: Proposer, show_predictions: Callable[[], None]
+) -> bool:
     request = project.studio.request
     task = project.task(task_id, *PROGRESS_FIELDS)  # only now, as annotators go on working meanwhile
     if task is None or _is_begun(task):
@@ -44,6 +52,7 @@ def _refresh_task(project: Project, task_id: int, sample: Sample, proposer: Prop
     project.apply("delete_tasks_predictions", [task_id])
     for prediction in fresh["predictions"]:
         request("POST", "predictions/", body=prediction | {"task": task_id})
+        show_predictions()
     # Last, since it names the proposer, and so marks the task as done.
     data = task["data"] | {task_data.FIELD: fresh["data"][task_data.FIELD]}
     request("PATCH", f"tasks/{task_id}/", body={"data": data})

@@ -107,7 +107,14 @@ class _Attended(PipelineRunner):
                 _wait_for(result)
             except Exception as error:
                 raise _before_beam_rewrapped(error) from None
-        return PipelineResult(PipelineState.DONE) if client else result
+        return _Finished(PipelineState.DONE) if client else result
+
+
+class _Finished(PipelineResult):
+    """Stands in for Dask's result, which cannot be waited for again once its client is closed."""
+
+    def wait_until_finish(self, duration: object = None) -> str:
+        return self.state
 
 
 def _wait_for(result: PipelineResult) -> None:

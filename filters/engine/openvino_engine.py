@@ -6,6 +6,7 @@ from pathlib import Path
 
 import numpy as np
 import openvino as ov
+import openvino.opset13 as op
 
 from groundset.filters.engine.blueprint import Blueprint, Network, Shortcut
 from groundset.filters.engine.cache import cached_folder
@@ -26,6 +27,13 @@ class OpenVinoEngine:
         self._capabilities = self._core.get_property("CPU", "OPTIMIZATION_CAPABILITIES")
         self.name = "OpenVINO with bf16" if "BF16" in self._capabilities else "OpenVINO"
         self.workers = workers
+        self._infer_once()
+
+    def _infer_once(self) -> None:
+        """A process's first inference sets up OpenVINO's bindings. Two threads doing that can deadlock."""
+        pixels = op.parameter([1], ov.Type.u8)
+        network = self._core.compile_model(ov.Model([op.convert(pixels, ov.Type.f32)], [pixels]), "CPU")
+        network.create_infer_request().infer(np.zeros(1, np.uint8))
 
     def load(self, blueprint: Blueprint) -> Network:
         def fill(folder: Path) -> None:

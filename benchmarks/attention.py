@@ -29,6 +29,7 @@ from groundset.training.loop.processes import start_accelerator
 from tests.weights import use_test_weights
 
 SEEDS = (1, 2, 3)
+GROUNDER_SEEDS = (0, 1, 2)
 TIMED_STEPS = 20
 
 _DEFAULT = Settings(running=EngineOptions(device="cpu"))
@@ -64,7 +65,8 @@ def measure(data: Path) -> dict[str, object]:
         "arms": {arm: _summary(own) for arm, own in runs.items()},
         "gains": gains,
         "grounder": {
-            arm: _summary([grounder_scores(data, arm, seed) for seed in SEEDS]) for arm in GROUNDER_ARMS
+            arm: _summary([grounder_scores(data, arm, seed) for seed in GROUNDER_SEEDS])
+            for arm in GROUNDER_ARMS
         },
         "unavailable": scorer(["a"], [["a"]]).unavailable,
     }

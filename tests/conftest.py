@@ -1,3 +1,4 @@
+import logging
 import os
 import shutil
 from pathlib import Path
@@ -37,6 +38,13 @@ def browser():
     ]
     with sync_playwright() as playwright:
         yield playwright.chromium.launch(executable_path=chromium, args=quiet)
+
+
+@pytest.fixture
+def caplog(caplog, monkeypatch):
+    """Any command that an earlier test ran has turned the library's messages away from the root logger."""
+    monkeypatch.setattr(logging.getLogger("groundset"), "propagate", True)
+    return caplog
 
 
 @pytest.fixture(scope="session")

@@ -210,7 +210,8 @@ def test_queries_are_ranked_by_words_and_detections(cascade, stored):
 def test_the_older_presets_and_runs_have_only_the_three_gates(preset):
     for options in (GateOptions(**PRESETS[preset]), GateOptions.of_run({"preset": "default"})):
         assert [rule.reason for rule in image_rules(options)] == ["off_topic", "few_objects", "text_heavy"]
-        assert not any(value is True for value in msgspec.structs.astuple(options))
+        switched_on = {name for name, value in msgspec.structs.asdict(options).items() if value is True}
+    assert switched_on == {"reject_off_topic", "reject_text"}
 
 
 @given(st.floats(0.05, 1, exclude_min=True))

@@ -66,12 +66,14 @@ def test_a_shortcut_that_finds_too_little_is_not_used(blueprint):
 
 def test_int8_linear_layers_give_the_same_as_convolutions(blueprint):
     torch.manual_seed(0)
-    layers = torch.nn.Sequential(torch.nn.Flatten(2), torch.nn.Linear(32 * 48, 64), torch.nn.Sigmoid())
+    layers = torch.nn.Sequential(
+        torch.nn.Flatten(2), torch.nn.LayerNorm(32 * 48), torch.nn.Linear(32 * 48, 64), torch.nn.Sigmoid()
+    )
     fixed = dataclasses.replace(
         blueprint, prepare=lambda image: np.array(image.resize((48, 32))), size=(32, 48)
     )
     model = convert(PixelInput(layers, (0.5,) * 3, (0.3,) * 3), fixed)
-    model = quantise(model, fixed, Shortcut("int8", "int8", 0.1))
+    model = quantise(model, fixed, Shortcut("int8", "int8", 0.1, transformer=True))
     expected = ov.compile_model(model, "CPU", {"INFERENCE_PRECISION_HINT": "f32"})(PIXELS[None])[0]
     rewritten = with_pointwise_convolutions(model)
     assert "MatMul" not in {node.get_type_name() for node in rewritten.get_ops()}

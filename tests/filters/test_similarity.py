@@ -18,7 +18,7 @@ def test_the_shipped_table_is_what_nltk_gives(tmp_path):
 
 
 def test_coco_needs_no_wordnet(monkeypatch):
-    monkeypatch.delattr(similarity, "_open_wordnet")
+    monkeypatch.delattr(similarity, "open_wordnet")
     kinds, literal = (class_similarities(GateOptions(similarity=name)) for name in ("kinds", "wu-palmer"))
     assert kinds[GOLDEN_RETRIEVER] == kinds[SUIT] == kinds[CRANE_BIRD] == 1 > kinds[CRANE_MACHINE]
     assert literal[GOLDEN_RETRIEVER] == pytest.approx(0.81, abs=0.02)

@@ -44,7 +44,7 @@ def test_masks_become_targets_on_a_grid_and_on_regions():
 def test_yolo_masks_agree_with_ultralytics_and_are_made_once(bus, monkeypatch):
     options = AttentionOptions(segmenter_side=320)
     PseudoLabels(options, RUNNING).fill([bus])
-    monkeypatch.delattr(PseudoLabels, "_segmenter")
+    monkeypatch.setattr(PseudoLabels, "_load", lambda _: pytest.fail("the segmenter was loaded"))
     masks = PseudoLabels(options, RUNNING)[bus]
 
     from ultralytics import YOLO

@@ -1,6 +1,7 @@
 import pytest
 
 from groundset.cli.main import main
+from groundset.files import cache_folder
 from groundset.store.assets import models_folder
 from tests.training.grounding.builders import write_owl, write_squares
 
@@ -9,7 +10,11 @@ from tests.training.grounding.builders import write_owl, write_squares
 def _empty_feature_cache(tmp_path_factory):
     with pytest.MonkeyPatch.context() as patch:
         patch.setenv("GROUNDSET_MODELS", str(models_folder()))
+        (converted := cache_folder() / "converted").mkdir(parents=True, exist_ok=True)
         patch.setenv("XDG_CACHE_HOME", str(tmp_path_factory.mktemp("cache")))
+        if not cache_folder().exists():  # only Linux heeds that variable
+            cache_folder().mkdir()
+            (cache_folder() / "converted").symlink_to(converted)
         yield
 
 

@@ -80,7 +80,7 @@ class ShowAttendTell(nn.Module):
         """Reads each image's given captions. Those that have ended cost nothing more."""
         per_image = max(map(len, captions))
         slots = [image * per_image + n for image, own in enumerate(captions) for n in range(len(own))]
-        words = _packed([one for own in captions for one in own]).to(features.device)  # type: ignore[call-overload]
+        words = _packed([one for own in captions for one in own]).to(features.device)  # type: ignore[arg-type]
         reading = self.start(features, words.data.new_tensor(slots)[words.sorted_indices], per_image)
         sizes = words.batch_sizes.tolist()
         before = (words.data.new_full([len(slots)], END), *words.data.clamp(min=END).split(sizes))

@@ -41,10 +41,7 @@ TWEETS_ABSENT = 0.79  # the share that the paper found, not one fitted to these 
 
 
 def measure(data: Path) -> dict[str, object]:
-    samples = load_datasets(
-        [str(data / "refcoco"), str(data / "flickr30k_entities")],
-        DataOptions(images=(str(data / "flickr8k" / "images"),)),
-    )
+    samples = public_datasets(data)
     refcoco_plus = [sample for sample in samples if sample.source == "refcoco+"]
     flickr = [sample for sample in samples if (sample.source, sample.split) == ("flickr30k_entities", "test")]
     tweets = labelled_tweets(data)
@@ -76,6 +73,13 @@ def measure(data: Path) -> dict[str, object]:
         **_speed(Grounder.load(folder, device="cpu"), refcoco_plus),  # a new one has no cached phrases
         "threshold": round(grounder.threshold, 3),
     }
+
+
+def public_datasets(data: Path) -> list[AnnotatedSample]:
+    return load_datasets(
+        [str(data / "refcoco"), str(data / "flickr30k_entities")],
+        DataOptions(images=(str(data / "flickr8k" / "images"),)),
+    )
 
 
 def trained(samples: Sequence[AnnotatedSample], recipe: RecipeOptions, loop: GrounderLoopOptions) -> Path:

@@ -3,6 +3,7 @@
 import sys
 import time
 from collections import Counter
+from collections.abc import Mapping
 from pathlib import Path
 
 import numpy as np
@@ -12,15 +13,15 @@ from benchmarks.dialogue.synthetic.clip import Clip
 from benchmarks.dialogue.synthetic.parts import clips_of
 from groundset import DialogueGrounder, Grounder
 from groundset.training.dialogue.evaluation.recall import Case, break_down
-from groundset.training.dialogue.evaluation.table import compare, table_lines
+from groundset.training.dialogue.evaluation.table import ROWS, Row, compare, table_lines
 from groundset.training.dialogue.options import DialogueOptions
 
 TIMED_CLIPS = 2
 _RESAMPLES = 2000
 
 
-def measure_synthetic(grounder: Grounder, data: Path, part: str) -> dict:
-    cases = compare(grounder, list(map(annotated, clips_of(part, data))), DialogueOptions())
+def measure_synthetic(grounder: Grounder, data: Path, part: str, rows: Mapping[str, Row] = ROWS) -> dict:
+    cases = compare(grounder, list(map(annotated, clips_of(part, data))), DialogueOptions(), rows)
     table = {name: break_down(row) for name, row in cases.items()}
     print("\n".join(table_lines(table)), file=sys.stderr)
     gains = {name: _gain(cases["baseline"], row) for name, row in cases.items() if name != "baseline"}

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 import spacy
 from spacy.tokens import Span, Token
 
+from groundset.categories import named_category
 from groundset.store.catalog import locate
 from groundset.training.dialogue.records import Mention, Role
 
@@ -46,17 +47,25 @@ class EnglishMentions:
             return
         words = _described(chunk[1:] if chunk[0].pos_ in ("CCONJ", "INTJ") and chunk[0] != head else chunk)
         place = words.text, words.start_char, words.end_char
+        category = _category(chunk)
+        describing = (word for word in words if word != head and word.lower_ not in category.split())
         modifiers = frozenset(
-            word.lemma_.lower() for word in words if word != head and word.pos_ in ("ADJ", "NOUN", "PROPN")
+            word.lemma_.lower() for word in describing if word.pos_ in ("ADJ", "NOUN", "PROPN")
         )
         new = any(word.lower_ in _NEW for word in chunk)
         if head.lower_ in _PRONOUNS:
             refers_back = not new and not _is_empty(head)
             yield Mention(*place, None, modifiers, _role(head), refers_back, *_PRONOUNS[head.lower_])
         else:
-            noun = head.lemma_.lower()
+            noun = category or head.lemma_.lower()
             person = True if noun in self._people else None if head.pos_ == "PROPN" else False
             yield Mention(*place, noun, modifiers, _role(head), not new, person, head.tag_ in ("NNS", "NNPS"))
+
+
+def _category(chunk: Span) -> str:
+    """One name for "the phone" and "the cell phone", or "the sofa" and "the couch". People keep their own."""
+    named = named_category(chunk.doc[chunk.start : chunk.root.i + 1].text)
+    return named[0] if named and named[0] != "person" else ""
 
 
 def _is_head(token: Token) -> bool:

@@ -9,7 +9,7 @@ demo: .venv/.installed
 dev: .venv/.installed-dev
 
 test: .venv/.installed-dev
-	$(BIN)/pytest --numprocesses 2 --dist loadgroup
+	OMP_NUM_THREADS=1 OPENBLAS_NUM_THREADS=1 $(BIN)/pytest --numprocesses 2 --dist loadgroup
 
 lint: .venv/.installed-dev
 	$(BIN)/ruff check .

@@ -40,3 +40,9 @@ def _from_wheel(name, requirement):
             return wheel.read(
                 next(member for member in wheel.namelist() if PurePosixPath(member).name == name)
             )
+
+
+if __name__ == "__main__":
+    use_test_weights()
+    for name in ("en_core_web_sm", "wordnet", "timm/efficientnet_b0.ra_in1k", "google/owlvit-base-patch32"):
+        locate(name)

@@ -25,6 +25,7 @@ OWL_FILES = (
     "model.safetensors",
 )
 MAX_TOKENS = 16  # all that its text tower has positions for
+_TEXTS_AT_ONCE = 40  # attention grows with the square of their tokens
 
 
 def load_owl(folder: Path) -> transformers.OwlViTForObjectDetection:
@@ -85,7 +86,31 @@ class TextTower(nn.Module):
 
     def forward(self, phrases: Sequence[str]) -> Tensor:
         """Each phrase's vector in the space of the class head."""
-        tokens = tokenise(self.tokenizer, phrases, MAX_TOKENS).to(self.projection.weight.device)
-        states = self.text(input_ids=tokens.input_ids, attention_mask=tokens.attention_mask).last_hidden_state
-        # It reads from left to right, so the last token stands for the phrase.
-        return self.projection(states[torch.arange(len(states)), tokens.attention_mask.sum(1) - 1])
+        tokens = tokenise(self.tokenizer, phrases, MAX_TOKENS)
+        texts = [
+            tuple(ids[real > 0].tolist())
+            for ids, real in zip(tokens.input_ids, tokens.attention_mask, strict=True)
+        ]
+        groups = (texts[start : start + _TEXTS_AT_ONCE] for start in range(0, len(texts), _TEXTS_AT_ONCE))
+        return self.projection(torch.cat(list(map(self._last_states, groups))))
+
+    def _last_states(self, texts: list[tuple[int, ...]]) -> Tensor:
+        """It reads from left to right, so the last token stands for a text, and texts share their beginnings.
+
+        All go through as one sequence, in which a token sees only its own text's earlier ones.
+        """
+        beginnings = dict.fromkeys(text[:end] for text in texts for end in range(1, len(text) + 1))
+        places = {beginning: place for place, beginning in enumerate(beginnings)}
+        hidden = np.ones((len(places),) * 2, bool)
+        for beginning, place in places.items():
+            hidden[place, [places[beginning[:end]] for end in range(1, len(beginning) + 1)]] = False
+        like = self.projection.weight
+        ids, positions = torch.tensor(
+            [[(one[-1], len(one) - 1) for one in places]], device=like.device
+        ).unbind(-1)
+        mask = like.new_zeros(1, 1, *hidden.shape).masked_fill(
+            torch.from_numpy(hidden).to(like.device), -torch.inf
+        )
+        embedded = self.text.embeddings(input_ids=ids, position_ids=positions)
+        states = self.text.encoder(inputs_embeds=embedded, attention_mask=mask).last_hidden_state[0]
+        return self.text.final_layer_norm(states[[places[text] for text in texts]])

@@ -13,6 +13,7 @@ from groundset.training.attention.masks import Masks, pack_masks
 from groundset.training.attention.options import AttentionOptions
 from groundset.training.data.colours import COLOURS
 from groundset.training.data.loading import open_image
+from groundset.training.grounding import owl
 from groundset.training.grounding.attention_loss import AttentionLoss
 from groundset.training.grounding.model import WordAttention
 from groundset.training.grounding.regions.palettes import SHADES, ZONES, palettes
@@ -84,3 +85,15 @@ def test_the_attention_weight_changes_what_is_trained(training, tmp_path, text_s
     without, with_loss = (load_file(tmp_path / weight / "model.safetensors") for weight in "01")
     name = "streams.words_to_regions.0.attention.queries.weight"
     assert not without[name].allclose(with_loss[name])
+
+
+def test_texts_read_together_get_the_vectors_that_transformers_gives_each_alone(small_owl):
+    detector, texts = (
+        owl.load_owl(small_owl),
+        ["red", "red cup", "a red cup", "red", "x " * 40, *"abcdefghij" * 4],
+    )
+    tower = owl.TextTower(detector, small_owl)
+    alone = [tower.tokenizer(text, truncation=True, max_length=16, return_tensors="pt") for text in texts]
+    with torch.no_grad():
+        states = torch.cat([detector.owlvit.text_model(**one).last_hidden_state[:, -1] for one in alone])
+        torch.testing.assert_close(tower(texts), detector.owlvit.text_projection(states), atol=1e-4, rtol=0)

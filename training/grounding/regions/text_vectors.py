@@ -25,10 +25,7 @@ class TextVectors:
             self._file.parent.mkdir(parents=True, exist_ok=True)
             self._store = sqlite3.connect(self._file, timeout=600, check_same_thread=False)
             self._store.execute("CREATE TABLE IF NOT EXISTS vectors (text BLOB PRIMARY KEY, vector BLOB)")
-        # Texts of one length need little padding.
-        missing = sorted(
-            (text for text in set(texts) if self._stored(text) is None), key=lambda t: (len(t), t)
-        )
+        missing = sorted(text for text in set(texts) if self._stored(text) is None)  # like with like
         for start in tqdm(range(0, len(missing), _BATCH), "Phrases", disable=None if missing else True):
             batch = missing[start : start + _BATCH]
             rows = zip(map(_key, batch), map(bytes, self._compute(batch)), strict=True)
@@ -38,9 +35,7 @@ class TextVectors:
     def __call__(self, texts: Sequence[str]) -> torch.Tensor:
         """Unit vectors, one to a row."""
         vectors = {text: self._stored(text) for text in dict.fromkeys(texts)}
-        absent = [text for text, vector in vectors.items() if vector is None]
-        # Single words go apart, so as not to be padded to the length of a phrase.
-        for missing in filter(None, ([text for text in absent if (" " in text) == kind] for kind in (0, 1))):
+        if missing := [text for text, vector in vectors.items() if vector is None]:
             computed = dict(zip(missing, self._compute(missing), strict=True))
             vectors |= computed
             self._recent = self._recent | computed if len(self._recent) < _RECENT else computed

@@ -1,6 +1,7 @@
 """AdamW, alone or with Muon for the weight matrices."""
 
 from collections.abc import Mapping
+from contextlib import nullcontext
 from typing import Any
 
 import torch
@@ -47,4 +48,18 @@ class _Together(torch.optim.Optimizer):
         for part in self._parts:
             # Loading a state replaces both objects.
             part.param_groups, part.state = [next(groups) for _ in part.param_groups], self.state
-            part.step()
+            with _InFloat32() if isinstance(part, torch.optim.Muon) and _lacks_bf16(part) else nullcontext():
+                part.step()
+
+
+class _InFloat32(torch.overrides.TorchFunctionMode):
+    """Muon always works in bf16. A processor that must emulate that would spend half of each step on it."""
+
+    def __torch_function__(self, func: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
+        if func is torch.Tensor.bfloat16:
+            return args[0].to(torch.float32, copy=True)
+        return func(*args, **(kwargs or {}))
+
+
+def _lacks_bf16(optimiser: torch.optim.Optimizer) -> bool:
+    return optimiser.param_groups[0]["params"][0].is_cpu and not torch.cpu._is_avx512_bf16_supported()

@@ -19,7 +19,7 @@ from groundset.files import cache_folder
 from tests.weights import use_test_weights
 
 INPUTS = cache_folder() / "benchmarks" / "scale"
-SMALL, ON_DASK, LARGE, MILLION = 800, 1024, 8000, 1_000_000
+SMALL, ON_DASK, LARGE, MILLION = 800, 2048, 8000, 1_000_000
 
 
 def measure(data: Path) -> dict[str, object]:

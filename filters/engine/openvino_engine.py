@@ -1,4 +1,4 @@
-"""Runs networks on the CPU with OpenVINO, one image to a core."""
+"""Runs networks on the CPU with OpenVINO, one image to a core. Only converting one needs torch."""
 
 import logging
 import threading
@@ -11,9 +11,7 @@ import openvino.opset13 as op
 from groundset.filters.engine.blueprint import Blueprint, Network, Shortcut
 from groundset.filters.engine.cache import cached_folder
 from groundset.filters.engine.check import find_mismatch, require_match
-from groundset.filters.engine.conversion import convert, quantise
 from groundset.filters.engine.pointwise import has_slow_products, with_pointwise_convolutions
-from groundset.filters.engine.torch_engine import TorchEngine
 
 log = logging.getLogger(__name__)
 
@@ -37,6 +35,8 @@ class OpenVinoEngine:
 
     def load(self, blueprint: Blueprint) -> Network:
         def fill(folder: Path) -> None:
+            from groundset.filters.engine.conversion import convert
+
             log.info("Converting %s for OpenVINO, once", blueprint.weights.name)
             ov.save_model(convert(blueprint.build(), blueprint), folder / _NETWORK, compress_to_fp16=False)
             require_match(blueprint, self._compile(folder, "f32"), _original(blueprint), self.name, 0.01)
@@ -48,6 +48,8 @@ class OpenVinoEngine:
             return None
 
         def fill(folder: Path) -> None:
+            from groundset.filters.engine.conversion import convert, quantise
+
             log.info("Making the %s copy of %s, once", shortcut.name, blueprint.weights.name)
             module = blueprint.build()
             model = convert(shortcut.rewrite(module) if shortcut.rewrite else module, blueprint)
@@ -105,4 +107,6 @@ class OpenVinoEngine:
 
 
 def _original(blueprint: Blueprint) -> Network:
+    from groundset.filters.engine.torch_engine import TorchEngine
+
     return TorchEngine("cpu", workers=1).load(blueprint)

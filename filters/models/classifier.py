@@ -1,16 +1,19 @@
 """An ImageNet classifier from timm."""
 
+from __future__ import annotations
+
 import json
-from typing import Any
+from typing import TYPE_CHECKING
 
 import numpy as np
-import torch
 from PIL import Image
 
 from groundset.errors import GroundsetError
 from groundset.filters.engine.blueprint import Blueprint, Engine
-from groundset.filters.models.pixel_input import PixelInput
 from groundset.store.catalog import Weights
+
+if TYPE_CHECKING:
+    import torch
 
 CLASSES = 1000
 
@@ -19,13 +22,12 @@ class Classifier:
     def __init__(self, weights: Weights, engine: Engine) -> None:
         self._weights = weights
         try:
-            config = json.loads((weights.path / "config.json").read_bytes())
-            self._architecture, self._recipe = config["architecture"], config["pretrained_cfg"]
-            self._arguments = config.get("model_args", {})
+            self._config = json.loads((weights.path / "config.json").read_bytes())
+            self._recipe = self._config["pretrained_cfg"]
             self._side = self._recipe["input_size"][-1]
         except (OSError, ValueError, KeyError) as error:
             raise GroundsetError(f"{weights.path} is not a timm model's folder: {error!r}") from None
-        if config.get("num_classes") != CLASSES:
+        if self._config.get("num_classes") != CLASSES:
             raise GroundsetError(f"{weights.name} must predict ImageNet's 1,000 classes.")
         size = (self._side, self._side)
         blueprint = Blueprint(weights, self._build, self.prepare, _softmax, size, outputs="with features")
@@ -50,24 +52,12 @@ class Classifier:
         return np.asarray(image.resize((self._side, self._side), resampling, (left, top, right, bottom)))
 
     def _build(self) -> torch.nn.Module:
-        import timm
-        from safetensors.torch import load_file
+        from groundset.filters.models.timm_network import with_features
 
-        network = timm.create_model(self._architecture, pretrained_cfg=self._recipe, **self._arguments)
-        network.load_state_dict(load_file(self._weights.path / "model.safetensors"))
-        return PixelInput(_WithFeatures(network), self._recipe["mean"], self._recipe["std"])
-
-
-class _WithFeatures(torch.nn.Module):
-    def __init__(self, network: Any) -> None:
-        super().__init__()
-        self.network = network
-
-    def forward(self, pixels: torch.Tensor) -> torch.Tensor:
-        maps = self.network.forward_features(pixels)
-        features = self.network.forward_head(maps, pre_logits=True).flatten(1)
-        return torch.cat([self.network.forward_head(maps), features], 1)
+        return with_features(self._weights.path, self._config)
 
 
 def _softmax(output: np.ndarray) -> np.ndarray:
-    return torch.from_numpy(output[:CLASSES]).softmax(0).numpy()
+    from scipy.special import softmax
+
+    return softmax(output[:CLASSES])

@@ -1,22 +1,22 @@
 """The CRAFT text detector, with EasyOCR's network and weights, and a thin copy of it for a first glance."""
 
+from __future__ import annotations
+
 import functools
 import math
-import pickle
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import cv2
 import numpy as np
-import torch
 from PIL import Image
 
-from groundset.bundled_images import lettered_photos
-from groundset.errors import GroundsetError
 from groundset.filters.engine.blueprint import Blueprint, Engine, Shortcut
-from groundset.filters.engine.low_rank import thin
-from groundset.filters.models.pixel_input import IMAGENET_MEAN, IMAGENET_STD, PixelInput
 from groundset.filters.models.word_boxes import covered_share, windows_around, word_boxes
 from groundset.store.catalog import Weights
+
+if TYPE_CHECKING:
+    import torch
 
 CANVAS = 1280  # larger images are reduced to this long side
 HEAT_SCALE = 2  # image pixels to one of the heat map's
@@ -29,29 +29,17 @@ HINT_SCORE = 0.15  # small or faint text leaves at least this trace in a glance
 CONTEXT = 16  # pixels around a hint that the whole network also sees
 GIANT_LETTER = 0.15  # of the image's side: a glance often imagines letters taller than this
 
-_THIN_RANKS = {
-    "basenet.slice1.3": 16,
-    "basenet.slice1.7": 32,
-    "basenet.slice1.10": 32,
-    "basenet.slice2.14": 48,
-    "basenet.slice2.17": 48,
-    "basenet.slice3.20": 64,
-    "basenet.slice3.24": 96,
-    "basenet.slice3.27": 96,
-    "basenet.slice4.30": 64,
-    "basenet.slice4.34": 48,
-    "basenet.slice4.37": 48,
-    "basenet.slice5.1": 32,
-    "upconv1.conv.3": 32,
-    "upconv2.conv.3": 32,
-}
+
+def _build(path: Path) -> torch.nn.Module:
+    from groundset.filters.models.craft_network import load_network
+
+    return load_network(path)
 
 
 def _thin_craft(module: torch.nn.Module) -> torch.nn.Module:
-    batch = torch.from_numpy(
-        np.stack([np.asarray(image) for image in lettered_photos(30, (256, 160), seed=0)])
-    )
-    return thin(module, {f"network.{name}": rank for name, rank in _THIN_RANKS.items()}, batch)
+    from groundset.filters.models.craft_network import thinned
+
+    return thinned(module)
 
 
 _INT8 = Shortcut("int8", "int8", tolerance=0.1, float_layers=r".*conv_cls\..*", shapes_recur=False)
@@ -64,12 +52,12 @@ class Craft:
         self.hints = functools.partial(
             word_boxes, peak=min(peak, HINT_SCORE), link=min(link, HINT_SCORE), low=min(low, HINT_SCORE)
         )
-        build = functools.partial(_load_network, weights.path)
+        build = functools.partial(_build, weights.path)
         blueprint = Blueprint(weights, build, lambda image: _padded(_on_canvas(image)), lambda heat: heat)
         self.whole = engine.load_shortcut(blueprint, _INT8) or engine.load(blueprint)
         self.thin = engine.load_shortcut(blueprint, _THIN)
 
-    def open(self, image: Image.Image) -> "Page":
+    def open(self, image: Image.Image) -> Page:
         return Page(self, _on_canvas(image))
 
 
@@ -140,15 +128,3 @@ def _reduced(pixels: np.ndarray) -> np.ndarray:
     scale = min(max(math.sqrt(GLANCE_PIXELS / (height * width)), GLANCE_SCALE), 1)
     size = [min(GLANCE_SIDES, key=lambda side: abs(side - length * scale)) for length in (width, height)]
     return cv2.resize(pixels, size, interpolation=cv2.INTER_AREA)
-
-
-def _load_network(path: Path) -> torch.nn.Module:
-    from easyocr.craft import CRAFT
-
-    network = CRAFT()
-    try:
-        state = torch.load(path, map_location="cpu", weights_only=True)
-        network.load_state_dict({name.removeprefix("module."): value for name, value in state.items()})
-    except (pickle.UnpicklingError, RuntimeError, EOFError, AttributeError) as error:
-        raise GroundsetError(f"{path} does not hold CRAFT's weights as plain tensors.") from error
-    return PixelInput(network, IMAGENET_MEAN, IMAGENET_STD, pick=lambda outputs: outputs[0])

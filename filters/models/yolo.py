@@ -1,22 +1,25 @@
 """An Ultralytics YOLO detector. Its boxes equal those of `YOLO(...).predict` on one image."""
 
+from __future__ import annotations
+
 import functools
 import json
 from pathlib import Path
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 import cv2
 import numpy as np
-import torch
 from PIL import Image
 
 from groundset.boxes import clip
 from groundset.filters.engine.blueprint import Blueprint, Engine, Network, Shortcut
 from groundset.filters.engine.cache import cached_folder
-from groundset.filters.models.pixel_input import PixelInput
 from groundset.filters.models.ultralytics_checkpoint import export_head, load_checkpoint
 from groundset.records import Detection
 from groundset.store.catalog import Weights
+
+if TYPE_CHECKING:
+    import torch
 
 OVERLAP = 0.7  # the IoU above which two boxes of a class are one object
 MAX_DETECTIONS = 300
@@ -98,6 +101,8 @@ class Yolo:
         (folder / "facts.json").write_text(json.dumps(facts))
 
     def _build(self) -> torch.nn.Module:
+        from groundset.filters.models.pixel_input import PixelInput
+
         network, _ = load_checkpoint(self._path, _KIND)
         head = export_head(network)
         # Its own decoder keeps the last image's anchors, which threads would share, and rounds badly in bf16.

@@ -2,9 +2,14 @@
 
 import functools
 import itertools
+from importlib.metadata import version
+from pathlib import Path
 
+import msgspec
 import regex
 from instant_segment import Search, Segmenter
+
+from groundset.filters.engine.cache import cached_folder
 
 VOCABULARY_SIZE = 60_000  # further down, the list holds run-together tags and fragments
 CORPUS_SIZE = 1e9  # the segmenter takes counts
@@ -50,9 +55,16 @@ def _is_fragment(word: str) -> bool:
 
 @functools.cache
 def word_frequencies() -> dict[str, float]:
-    import wordfreq
+    """Cached on disk, as wordfreq takes most of a second to unpack its list."""
 
-    return dict(itertools.islice(wordfreq.get_frequency_dict("en", "large").items(), VOCABULARY_SIZE))
+    def fill(folder: Path) -> None:
+        import wordfreq
+
+        commonest = itertools.islice(wordfreq.get_frequency_dict("en", "large").items(), VOCABULARY_SIZE)
+        (folder / "words.json").write_bytes(msgspec.json.encode(dict(commonest)))
+
+    folder = cached_folder(("wordfreq", version("wordfreq"), str(VOCABULARY_SIZE)), fill)
+    return msgspec.json.decode((folder / "words.json").read_bytes())
 
 
 @functools.cache

@@ -1,21 +1,15 @@
 """The classifier's likeliest ImageNet classes, and what the probe makes of the features behind them."""
 
-from __future__ import annotations
-
-from typing import TYPE_CHECKING
-
 import numpy as np
 from PIL import Image
 
 from groundset.filters.engine.blueprint import Engine
 from groundset.filters.lazy import Lazy
+from groundset.filters.models.classifier import Classifier
 from groundset.filters.options import MOST_CLASSES
 from groundset.filters.probe.heads import BACKBONE, chances, probe_input, shipped_heads
 from groundset.filters.readings import Subject, reading_key
 from groundset.store.catalog import CATALOG, Weights, locate
-
-if TYPE_CHECKING:
-    from groundset.filters.models.classifier import Classifier
 
 
 class ClassReader:
@@ -25,9 +19,9 @@ class ClassReader:
         backbone_sha256 = CATALOG[BACKBONE].assets[-1].sha256
         self._key = reading_key("classes", weights.sha256, engine.name)
         self.probe_key = reading_key("probe", backbone_sha256, engine.name, shipped_heads())
-        self._classifier = self._backbone = Lazy(weights.name, lambda: _load(weights, engine))
+        self._classifier = self._backbone = Lazy(weights.name, lambda: Classifier(weights, engine))
         if weights.sha256 != backbone_sha256:
-            self._backbone = Lazy(BACKBONE, lambda: _load(locate(BACKBONE), engine))
+            self._backbone = Lazy(BACKBONE, lambda: Classifier(locate(BACKBONE), engine))
 
     def top(self, subject: Subject, count: int) -> list[int]:
         def take(image: Image.Image) -> bytes:
@@ -45,9 +39,3 @@ class ClassReader:
     def probe_input(self, subject: Subject) -> np.ndarray:
         _, features = subject.shared(self._backbone().classify)
         return probe_input(features, subject.image())
-
-
-def _load(weights: Weights, engine: Engine) -> Classifier:
-    from groundset.filters.models.classifier import Classifier
-
-    return Classifier(weights, engine)

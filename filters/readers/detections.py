@@ -10,13 +10,13 @@ from PIL import Image
 
 from groundset.filters.engine.blueprint import Engine
 from groundset.filters.lazy import Lazy
+from groundset.filters.models.yolo import Yolo
 from groundset.filters.readings import Subject, reading_key
 from groundset.records import Detection
 from groundset.store.catalog import Weights
 
 if TYPE_CHECKING:
     from groundset.filters.models.detr import Detr
-    from groundset.filters.models.yolo import Yolo
 
 FLOOR = 0.15
 CONFIDENCE_DOUBT = 0.035  # how far a draft's confidences stray from the exact ones
@@ -68,7 +68,8 @@ def _floats(packed: bytes) -> np.ndarray:
 
 
 def _load(weights: Weights, engine: Engine) -> Detr | Yolo:
+    if not weights.path.is_dir():
+        return Yolo(weights, engine)
     from groundset.filters.models.detr import Detr
-    from groundset.filters.models.yolo import Yolo
 
-    return Detr(weights, engine) if weights.path.is_dir() else Yolo(weights, engine)
+    return Detr(weights, engine)

@@ -5,19 +5,15 @@ image, and the whole network reads, at full size, only the places that may hold 
 of its own: another limit retraces the steps, and takes only those that are new.
 """
 
-from __future__ import annotations
-
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from groundset.filters.engine.blueprint import Engine
 from groundset.filters.lazy import Lazy
+from groundset.filters.models.craft import Craft
+from groundset.filters.models.pp_ocr import PpOcr
 from groundset.filters.options import GateOptions
 from groundset.filters.readings import Subject, reading_key
 from groundset.store.catalog import Weights
-
-if TYPE_CHECKING:
-    from groundset.filters.models.craft import Craft
-    from groundset.filters.models.pp_ocr import PpOcr
 
 USUAL_LIMIT = 0.05
 FINEST_LIMIT = 0.02  # under this, print too small to show in a glance could decide the verdict
@@ -34,8 +30,8 @@ class LetteringReader:
         scores = {"peak": options.craft_peak, "link": options.craft_link, "low": options.craft_low}
         self._is_craft = weights.path.suffix != ".onnx"
         self._key = reading_key("text", weights.sha256, *((engine.name, scores) if self._is_craft else ()))
-        self._craft = Lazy(weights.name, lambda: _load_craft(weights, engine, scores))
-        self._pp_ocr = Lazy(weights.name, lambda: _load_pp_ocr(weights))
+        self._craft = Lazy(weights.name, lambda: Craft(weights, engine, **scores))
+        self._pp_ocr = Lazy(weights.name, lambda: PpOcr(weights))
 
     def area(self, subject: Subject, limit: float, *, thorough: bool) -> float:
         """Far from `limit`, an estimate. If `thorough`, one value serves all limits up to 0.05."""
@@ -61,15 +57,3 @@ class LetteringReader:
             return area
         everywhere = step("sweep")
         return everywhere if everywhere > (1 + OVERLOOKED) * limit else area
-
-
-def _load_craft(weights: Weights, engine: Engine, scores: dict[str, float]) -> Craft:
-    from groundset.filters.models.craft import Craft
-
-    return Craft(weights, engine, **scores)
-
-
-def _load_pp_ocr(weights: Weights) -> PpOcr:
-    from groundset.filters.models.pp_ocr import PpOcr
-
-    return PpOcr(weights)

@@ -7,7 +7,6 @@ from typing import Any
 import numpy as np
 import torch
 from PIL import Image
-from safetensors.torch import load_file
 from torch.nn import functional
 
 from groundset.errors import GroundsetError
@@ -61,23 +60,21 @@ class Encoder:
 
     def _build(self) -> torch.nn.Module:
         if recipe := self._config.get("pretrained_cfg"):
-            return PixelInput(self._timm_trunk(recipe), recipe["mean"], recipe["std"])
+            return PixelInput(self._timm_trunk(), recipe["mean"], recipe["std"])
         from transformers import Dinov2Model
 
         from groundset.filters.models.pretrained import load_model
 
         return PixelInput(load_model(Dinov2Model, self._weights.path), IMAGENET_MEAN, IMAGENET_STD, _patches)
 
-    def _timm_trunk(self, recipe: dict[str, Any]) -> torch.nn.Module:
-        import timm
+    def _timm_trunk(self) -> torch.nn.Module:
+        from groundset.filters.models.timm_network import load_timm
 
-        arguments = {"num_classes": self._config.get("num_classes"), **self._config.get("model_args", {})}
-        network: Any = timm.create_model(self._config["architecture"], pretrained_cfg=recipe, **arguments)
+        network = load_timm(self._weights.path, self._config)
         if hasattr(network, "patch_embed"):
             raise GroundsetError(
                 f"--encoder {self._weights.name} is a timm model, but not a convolutional one."
             )
-        network.load_state_dict(load_file(self._weights.path / "model.safetensors"))
         network.reset_classifier(0, "")
         return network
 

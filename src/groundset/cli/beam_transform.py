@@ -15,7 +15,9 @@ from groundset.cli.curate_options import NAMES, add_curate_flags, gather_options
 from groundset.cli.messages import exiting_on_errors, show_messages
 from groundset.cli.push import check_push, push_run
 from groundset.cli.runners import attach
+from groundset.cli.starting import keep_torch_out_of_spacy
 from groundset.errors import GroundsetError
+from groundset.filters.options import ModelOptions
 from groundset.options import build_options, flag
 from groundset.pipeline.job import Job
 from groundset.pipeline.storage.files import is_url
@@ -47,6 +49,8 @@ class Curate(beam.PTransform):
         with self._reporting():
             flags = self._flags or _flags_of(start.pipeline.options)
             values = gather_options(flags)
+            if build_options(ModelOptions, values).spacy_model == ModelOptions().spacy_model:
+                keep_torch_out_of_spacy()
             push = build_options(PushOptions, values) if flags.get("push") else None
             if push and is_url(flags["output"]):
                 raise GroundsetError("--push needs the run on this machine. Copy it here, then push it.")

@@ -9,6 +9,7 @@ import importlib
 from collections.abc import Sequence
 
 from groundset.cli.messages import EXPLAINED, explain, show_messages
+from groundset.cli.starting import collect_garbage_seldom
 
 COMMANDS = [
     "demo",
@@ -49,6 +50,7 @@ def build_parser() -> argparse.ArgumentParser:
 
 def main(argv: Sequence[str] | None = None) -> int:
     arguments = build_parser().parse_args(argv)
+    collect_garbage_seldom()
     show_messages()
     try:
         arguments.run_command(arguments)

@@ -15,6 +15,7 @@ from groundset.annotation.pulling.pull import STAGING
 from groundset.annotation.pulling.report import forget_problems
 from groundset.annotation.pushing.tickets import Ticket
 from groundset.annotation.runs import Run, exclusive, post_key_of_image
+from groundset.mixes import prune_mixes
 from groundset.removals import post_key, record_removed, removed_keys
 from groundset.splits import SplitLedger
 
@@ -24,11 +25,12 @@ class RemovedFromDisk:
     samples: int = 0
     images: int = 0
     exports: list[Path] = field(default_factory=list)
+    mixes: list[Path] = field(default_factory=list)
     missing_datasets: list[Path] = field(default_factory=list)
 
 
 def remove_from_disk(run: Path, post_ids: set[str]) -> RemovedFromDisk:
-    """Purges the pushed images, each dataset that the run was pulled into, and those datasets' exports."""
+    """Purges the pushed images, the datasets that the run was pulled into, and their exports and mixes."""
     source, removed = Run(run), RemovedFromDisk()
     with exclusive(source.state):
         keys = set(map(post_key, post_ids))
@@ -79,6 +81,7 @@ def _remove_from_dataset(dataset: Path, keys: set[str], removed: RemovedFromDisk
         SplitLedger(dataset).forget(keys)
         forget_problems(dataset, keys)
         removed.exports += prune_exports(dataset, keys)
+        removed.mixes += prune_mixes(dataset, keys)
 
 
 def _remove_from_project(studio: Studio, title: str, keys: set[str]) -> int:

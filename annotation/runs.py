@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from groundset.annotated import shard_rows
-from groundset.annotation.documents import Document, load_document, save_document
+from groundset.documents import Document, load_document, save_document
 from groundset.errors import GroundsetError
 from groundset.locks import locked
 from groundset.removals import post_key, removed_keys

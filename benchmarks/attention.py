@@ -22,9 +22,10 @@ from groundset.training.captioning.checkpoint import CARD_FILE
 from groundset.training.captioning.loading import Splits, divide, load_captions
 from groundset.training.captioning.metrics import Scorer
 from groundset.training.captioning.objective import CaptionObjective
-from groundset.training.captioning.options import CaptionDataOptions, CaptionRecipe, Settings
+from groundset.training.captioning.options import CaptionRecipe, Settings
 from groundset.training.captioning.train import has_fast_bf16, prepare, train_captioner
 from groundset.training.data.loading import DataOptions, load_datasets
+from groundset.training.data.options import ImageOptions
 from groundset.training.loop.processes import start_accelerator
 from tests.weights import use_test_weights
 
@@ -44,7 +45,7 @@ _FOLDER = cache_folder() / "benchmarks"
 
 def measure(data: Path) -> dict[str, object]:
     use_test_weights()
-    splits = divide(load_captions([str(data / "flickr8k")], CaptionDataOptions()), _FOLDER)
+    splits = divide(load_captions([str(data / "flickr8k")], ImageOptions()), _FOLDER)
     options = DataOptions(images=(str(data / "flickr8k" / "images"),))
     boxed = [one for one in load_datasets([str(data / "flickr30k_entities")], options) if one.split == "test"]
     folders = {(arm, seed): trained(splits, ARMS[arm], seed) for seed in SEEDS for arm in ARMS}

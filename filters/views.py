@@ -1,4 +1,4 @@
-"""An image as the pixel measures see it: at one size, and without the plain borders that apps add."""
+"""An image as the gates see it: as an array, at one size, and without the plain borders that apps add."""
 
 import cv2
 import numpy as np
@@ -8,10 +8,17 @@ FLAT = 6  # grey levels: a line that varies less along its length is a border or
 FEWEST_LINES = 16
 
 
+def pixels_of(image: Image.Image) -> np.ndarray:
+    """The image as a read-only array, made once: for a phone's photo, each copy costs as much as a model."""
+    if "_array" not in vars(image):
+        vars(image)["_array"] = np.asarray(image)
+    return vars(image)["_array"]
+
+
 def reduced(image: Image.Image, side: int) -> np.ndarray:
     scale = min(side / max(image.size), 1)
     size = [max(round(length * scale), FEWEST_LINES) for length in image.size]
-    return cv2.resize(np.asarray(image), size, interpolation=cv2.INTER_AREA)
+    return cv2.resize(pixels_of(image), size, interpolation=cv2.INTER_AREA)
 
 
 def inside_borders(grey: np.ndarray) -> tuple[slice, slice]:

@@ -10,7 +10,6 @@ from msgspec.structs import asdict, replace
 
 from groundset.annotated import AnnotatedSample, read_annotated, shard_paths, write_annotated
 from groundset.annotation.connection import connect
-from groundset.annotation.documents import save_document
 from groundset.annotation.options import StudioOptions
 from groundset.annotation.project import find_project, how_to_reach, project_title
 from groundset.annotation.pulling.labelling import Labelling
@@ -19,6 +18,7 @@ from groundset.annotation.pulling.spool import TaskSpool
 from groundset.annotation.pulling.subjects import pushed_sample, sample_id_of, subject_of
 from groundset.annotation.pulling.tasks import Task, project_tasks
 from groundset.annotation.runs import Run, exclusive
+from groundset.documents import save_document
 from groundset.errors import GroundsetError
 from groundset.removals import post_key, record_removed, removed_keys
 from groundset.splits import SplitLedger

@@ -8,7 +8,7 @@ from typing import BinaryIO, Literal
 
 import msgspec
 
-from groundset.annotation.documents import Document
+from groundset.documents import Document
 from groundset.files import atomic_path
 from groundset.removals import post_key
 

@@ -9,7 +9,7 @@ import msgspec
 from filelock import BaseFileLock, FileLock, Timeout
 from platformdirs import user_data_path
 
-from groundset.annotation.documents import Document, load_document, save_document
+from groundset.documents import Document, load_document, save_document
 
 
 class Login(Document):

@@ -1,7 +1,8 @@
-"""Runs networks on the CPU with OpenVINO, one image to a core. Only converting one needs torch."""
+"""Runs networks on the CPU with OpenVINO. Only converting one needs torch."""
 
 import logging
 import threading
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -12,6 +13,8 @@ from groundset.filters.engine.blueprint import Blueprint, Network, Shortcut
 from groundset.filters.engine.cache import cached_folder
 from groundset.filters.engine.check import find_mismatch, require_match
 from groundset.filters.engine.pointwise import has_slow_products, with_pointwise_convolutions
+from groundset.filters.engine.threads import is_pooled
+from groundset.filters.lazy import Lazy
 
 log = logging.getLogger(__name__)
 
@@ -84,23 +87,23 @@ class OpenVinoEngine:
         )
 
     def _compile(self, folder: Path, precision: str, shapes_recur: bool = True) -> Network:
-        compiled = self._core.compile_model(
-            folder / _NETWORK,
-            "CPU",
-            {
+        def compiled(streams: int) -> ov.CompiledModel:
+            settings = {
                 "INFERENCE_PRECISION_HINT": "bf16" if precision == "bf16" else "f32",
-                # One thread to an image, so that sums do not depend on the number of workers.
-                "NUM_STREAMS": self.workers,
+                "NUM_STREAMS": streams,
                 "INFERENCE_NUM_THREADS": self.workers,
                 "ENABLE_CPU_PINNING": False,
                 "CPU_RUNTIME_CACHE_CAPACITY": 2500 if shapes_recur else 100,
-            },
-        )
+            }
+            return self._core.compile_model(folder / _NETWORK, "CPU", settings)
+
+        # In a pool an image has one thread, so that its sums do not depend on the number of workers.
+        by_streams = {count: Lazy(str(folder), partial(compiled, count)) for count in (1, self.workers)}
         of_thread = threading.local()
 
         def run(pixels: np.ndarray) -> np.ndarray:
             if not hasattr(of_thread, "request"):
-                of_thread.request = compiled.create_infer_request()
+                of_thread.request = by_streams[self.workers if is_pooled() else 1]().create_infer_request()
             return of_thread.request.infer(pixels[None])[0][0]
 
         return run

@@ -1,7 +1,6 @@
 """Runs networks in torch: one image at a time in f32, or in batches at half precision."""
 
 import functools
-import threading
 
 import numpy as np
 import torch
@@ -9,6 +8,7 @@ import torch
 from groundset.filters.engine.batching import Batcher
 from groundset.filters.engine.blueprint import Blueprint, Network, Shortcut
 from groundset.filters.engine.check import require_match
+from groundset.filters.engine.threads import is_pooled
 
 
 class TorchEngine:
@@ -33,8 +33,8 @@ class TorchEngine:
         return None
 
     def _run_alone(self, module: torch.nn.Module, pixels: np.ndarray) -> np.ndarray:
-        # Workers already fill the cores, and sums must not depend on how many there are.
-        if threading.current_thread() is not threading.main_thread() and torch.get_num_threads() > 1:
+        # Sums must not depend on the number of workers.
+        if is_pooled() and torch.get_num_threads() > 1:
             torch.set_num_threads(1)
         return self._run(module, np.stack([pixels]), half=False)[0]
 

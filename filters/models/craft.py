@@ -13,6 +13,7 @@ from PIL import Image
 
 from groundset.filters.engine.blueprint import Blueprint, Engine, Shortcut
 from groundset.filters.models.word_boxes import covered_share, windows_around, word_boxes
+from groundset.filters.views import pixels_of
 from groundset.store.catalog import Weights
 
 if TYPE_CHECKING:
@@ -109,7 +110,7 @@ class Page:
 
 
 def _on_canvas(image: Image.Image) -> np.ndarray:
-    return _scaled(np.asarray(image), CANVAS / max(image.size))
+    return _scaled(pixels_of(image), CANVAS / max(image.size))
 
 
 def _scaled(pixels: np.ndarray, scale: float) -> np.ndarray:

@@ -8,6 +8,7 @@ from PIL import Image
 
 from groundset.errors import GroundsetError
 from groundset.filters.models.onnx_session import load_onnx
+from groundset.filters.views import pixels_of
 from groundset.store.catalog import Weights
 
 INTIMATE = (
@@ -35,5 +36,5 @@ class NudeNet:
         """The highest for each class. The image is padded to a square with black, as NudeNet does."""
         size = [max(round(length * self._side / max(image.size)), 1) for length in image.size]
         batch = np.zeros((1, 3, self._side, self._side), np.float32)
-        batch[0, :, : size[1], : size[0]] = cv2.resize(np.asarray(image), size).transpose(2, 0, 1) / 255
+        batch[0, :, : size[1], : size[0]] = cv2.resize(pixels_of(image), size).transpose(2, 0, 1) / 255
         return dict(zip(self._labels, self._network(batch)[0, 4:].max(axis=1).tolist(), strict=True))

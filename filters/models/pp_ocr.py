@@ -6,6 +6,7 @@ from PIL import Image
 
 from groundset.filters.models.onnx_session import load_onnx
 from groundset.filters.models.word_boxes import covered_share
+from groundset.filters.views import pixels_of
 from groundset.store.catalog import Weights
 
 SHORT_SIDE = 736  # on smaller inputs it takes any central object for one huge letter
@@ -22,7 +23,7 @@ class PpOcr:
     def text_area(self, image: Image.Image) -> float:
         scale = min(SHORT_SIDE / min(image.size), LONG_SIDE / max(image.size))
         width, height = (32 * max(round(length * scale / 32), 1) for length in image.size)
-        bgr = cv2.resize(np.asarray(image), (width, height))[..., ::-1]
+        bgr = cv2.resize(pixels_of(image), (width, height))[..., ::-1]
         batch = bgr.transpose(2, 0, 1)[None].astype(np.float32) / 127.5 - 1
         boxes, _ = self._boxes(self._network(batch), (height, width))
         return covered_share(list(boxes), (width, height))

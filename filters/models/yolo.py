@@ -15,6 +15,7 @@ from groundset.boxes import clip
 from groundset.filters.engine.blueprint import Blueprint, Engine, Network, Shortcut
 from groundset.filters.engine.cache import cached_folder
 from groundset.filters.models.ultralytics_checkpoint import export_head, load_checkpoint
+from groundset.filters.views import pixels_of
 from groundset.records import Detection
 from groundset.store.catalog import Weights
 
@@ -85,7 +86,7 @@ class Yolo:
         size = np.array([max(round(length * (self._side / max(image.size))), 1) for length in image.size])
         padding = (self._side - size) % max(self._strides)
         (left, top), (right, bottom) = (padding // 2).tolist(), (padding - padding // 2).tolist()
-        resized = cv2.resize(np.asarray(image), size.tolist())
+        resized = cv2.resize(pixels_of(image), size.tolist())
         padded = cv2.copyMakeBorder(resized, top, bottom, left, right, cv2.BORDER_CONSTANT, value=(114,) * 3)
         return padded, padding // 2, size / image.size
 

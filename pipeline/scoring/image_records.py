@@ -6,13 +6,13 @@ perhaps because of that image, which is therefore judged in quarantine.
 
 import time
 from collections.abc import Callable
-from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from typing import Any
 
 import msgspec
 
 from groundset.filters.cascade import Readings
+from groundset.filters.engine.threads import model_pool
 from groundset.pipeline.job import Job
 from groundset.pipeline.keyed_locks import KeyedLocks
 from groundset.pipeline.scoring.judges import Judges
@@ -36,7 +36,7 @@ class ImageRecords:
         self._quarantine = Quarantine(job)
         self._locks = KeyedLocks()
         # With an object store, many more threads wait for it than there are cores to run models.
-        self._cores = None if job.is_on_disk else ThreadPoolExecutor(judges.workers, "judge")
+        self._cores = None if job.is_on_disk else model_pool(judges.workers, "judge")
 
     def ask(self, question: Question, sha256: str, content: Callable[[], bytes]) -> Any:
         """`content` reads the image's file, and is called only if the stored readings are not enough."""

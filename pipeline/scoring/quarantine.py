@@ -10,6 +10,7 @@ from typing import IO, Any
 
 from groundset.errors import GroundsetError, Rejection
 from groundset.filters.cascade import Readings
+from groundset.filters.engine.threads import model_pool
 from groundset.pipeline.job import Job
 from groundset.pipeline.scoring.questions import Question
 
@@ -82,11 +83,12 @@ def _serve() -> None:
     replies = os.fdopen(os.dup(sys.stdout.fileno()), "wb")
     os.dup2(sys.stderr.fileno(), sys.stdout.fileno())  # what a library prints must not reach the replies
     judges = pickle.load(sys.stdin.buffer).make_judges()
+    one_core = model_pool(1, "judge")
     _send("ready", replies)
     while sys.stdin.buffer.peek(1):  # type: ignore[union-attr]
         question, readings, content = pickle.load(sys.stdin.buffer)
         try:
-            answer = question.put(judges, readings, content)
+            answer = one_core.submit(question.put, judges, readings, content).result()
         except (Rejection, GroundsetError) as error:
             answer = error
         _send((readings, answer), replies)

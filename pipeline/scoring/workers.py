@@ -3,12 +3,13 @@
 import functools
 import hashlib
 import weakref
-from concurrent.futures import Future, ThreadPoolExecutor
+from concurrent.futures import Future
 from typing import Any
 
 import cv2
 
 from groundset.errors import Rejection
+from groundset.filters.engine.threads import model_pool
 from groundset.pipeline.digests import digest
 from groundset.pipeline.downloading.addresses import PRIVATE_ADDRESS
 from groundset.pipeline.job import Job
@@ -41,7 +42,7 @@ class Workers:
         )[:8]
         self._records = ImageRecords(job, self.judges)
         self._downloads = open_downloads(job.folder.work / "downloads", job.downloading)
-        self._threads = ThreadPoolExecutor(self.count, "score")
+        self._threads = model_pool(self.count, "score")
         # Beam shares this object between threads, so no one of them knows when it is done with.
         weakref.finalize(self, self._downloads.close)
 

@@ -6,6 +6,7 @@ from pathlib import Path
 
 from groundset.errors import GroundsetError
 from groundset.files import write_atomically
+from groundset.text_files import read_text
 
 _HEADER = "groundset-removed-posts-1"
 _ROUNDED_ID = re.compile(r"\d+([.,]\d+)?e\+\d+|\d+\.0", re.IGNORECASE)
@@ -33,10 +34,7 @@ def record_removed(folder: Path, keys: set[str]) -> None:
 
 def read_post_ids(path: Path) -> set[str]:
     """Reads a list with one id on each line. A misread id would leave its post in place, so tables fail."""
-    try:
-        lines = [line.strip() for line in path.read_text("utf-8-sig").split("\n")]
-    except UnicodeDecodeError as error:
-        raise GroundsetError(f"{path} is not UTF-8 text: {error}") from None
+    lines = [line.strip() for line in read_text(path).split("\n")]
     for number, line in enumerate(lines, 1):
         if _ROUNDED_ID.fullmatch(line):
             raise GroundsetError(

@@ -8,7 +8,16 @@ from groundset.annotation.removal import remove_from_disk, remove_from_server
 from groundset.annotation.runs import Run
 from groundset.errors import GroundsetError
 from groundset.removals import read_post_ids
-from tests.annotation.builders import annotation, answers, exported, sample, submit, ticks, write_run
+from tests.annotation.builders import (
+    annotation,
+    answers,
+    exported,
+    rectangle,
+    sample,
+    submit,
+    ticks,
+    write_run,
+)
 from tests.annotation.faults import faulty_proxy
 
 GONE = "at://did:plc:regret/post/1"
@@ -79,6 +88,22 @@ def test_a_rewritten_export_gains_no_newer_samples(pull_file, groundset, tmp_pat
         line for path in (tmp_path / "release").glob("*.jsonl") for line in path.read_text().splitlines()
     ]
     assert [json.loads(line)["post_id"] for line in lines] == ["2"]
+
+
+def test_a_post_leaves_mixes_and_their_mixes_with_the_phrases_that_it_lent(pull_file, groundset, tmp_path):
+    samples = [*rows(), *(sample(str(number)) for number in range(2, 12))]
+    labels = annotation(rectangle("q0"), rectangle("q1"))
+    run, first, second = write_run(tmp_path / "run", samples), tmp_path / "first", tmp_path / "second"
+    pull_file([exported(row, labels, id=number) for number, row in enumerate(samples)], run)
+    groundset("mix", run, "--negatives", "random", "--output", first)
+    groundset("mix", first, "--negatives", "random", "--output", second)
+    assert any("regrettable dog" in asked for post, asked in answers(second).items() if post != GONE)
+
+    assert remove_from_disk(run, {GONE}).mixes == [first, second]
+    for mix in (first, second):
+        assert answers(mix).keys() == {str(number) for number in range(2, 12)}
+        assert all(asked.keys() == {"my dog", "the old sofa"} for asked in answers(mix).values())
+    assert remove_from_disk(run, {GONE}).mixes == []
 
 
 def test_an_id_list_may_come_from_windows(tmp_path):

@@ -3,7 +3,6 @@
 import json
 import pickle
 import shutil
-from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import numpy as np
@@ -18,6 +17,7 @@ from benchmarks.stock import Stock
 from groundset.bundled_images import bundled_photo, with_lettering
 from groundset.errors import GroundsetError
 from groundset.filters.engine.choice import choose_engine
+from groundset.filters.engine.threads import model_pool
 from groundset.filters.models.classifier import Classifier
 from groundset.filters.models.craft import Craft
 from groundset.filters.models.nude_net import NudeNet
@@ -71,7 +71,7 @@ def test_preprocessing_follows_the_checkpoint(tmp_path):
 
 def test_boxes_equal_ultralytics_whatever_is_detected_alongside(engine, stock):
     yolo = DetectionReader(locate("yolo26n.pt"), engine)
-    with ThreadPoolExecutor(3) as threads:
+    with model_pool(3, "test") as threads:
         found = list(threads.map(lambda photo: yolo.above(subject(photo), 0.25, enough=2), PHOTOS * 2))
     assert found[: len(PHOTOS)] == found[len(PHOTOS) :]
     score_error, box_error = (1e-3, 0.1) if "torch" in engine.name else (0.045, 8)

@@ -11,9 +11,10 @@ from safetensors.torch import load_file, save_file
 from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
 
 from groundset.errors import GroundsetError
-from groundset.training.loop.fitting import STATE_FILE, fit
+from groundset.training.loop.fitting import fit
 from groundset.training.loop.options import LoopOptions
 from groundset.training.loop.processes import only_run_in, start_accelerator
+from groundset.training.loop.state import STATE_FILE
 
 
 class Regression(torch.nn.Module):

@@ -13,9 +13,9 @@ from msgspec import Struct
 from groundset.annotated import AnnotatedSample
 from groundset.errors import GroundsetError, extra
 from groundset.filters.lazy import Lazy
+from groundset.text_files import read_json
 from groundset.training.attention.masks import pack_masks
 from groundset.training.data.formats.instances import CocoCategory, CocoImage
-from groundset.training.data.formats.parsing import read_json
 from groundset.training.data.naming import coco_id
 
 

@@ -11,10 +11,9 @@ from groundset.errors import GroundsetError
 from groundset.files import atomic_path, write_atomically
 from groundset.training.captioning.model import ShowAttendTell
 from groundset.training.captioning.options import CaptionerOptions
-from groundset.training.loop.state import stored_weights
+from groundset.training.loop.state import WEIGHTS_FILE, stored_weights
 
 CARD_FILE = "captioner.json"
-WEIGHTS_FILE = "model.safetensors"
 BEST_FILE = "training-best.safetensors"
 
 

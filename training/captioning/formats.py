@@ -12,8 +12,9 @@ from msgspec import Struct
 from groundset.annotated import AnnotatedSample, StoredImage
 from groundset.errors import GroundsetError
 from groundset.schemas import SAMPLES, open_shard
-from groundset.training.data.formats.flickr import _LISTS
-from groundset.training.data.formats.parsing import parquet_rows, read_json, read_text
+from groundset.text_files import read_json, read_text
+from groundset.training.data.formats.flickr import SPLIT_LISTS
+from groundset.training.data.formats.parsing import parquet_rows
 from groundset.training.data.naming import coco_id, flickr_id, home_folder, split_in
 
 # The first pattern that matches is the dataset.
@@ -27,7 +28,7 @@ _LAYOUTS = (
     "annotations/captions*.json",
     "[!.]*.parquet",
 )
-_TOKEN_LINE = re.compile(r"(?P<image>[^\t]+)#\d+\t(?P<caption>.*)")
+_TOKEN_LINE = re.compile(r"(?P<image>[^\t]+)#\d+\t(?P<caption>[^\t]*)\t*")
 _SPLITS = {"restval": "train", "dev": "val", "validation": "val"}
 
 
@@ -67,7 +68,7 @@ def _image(name: str, split: str | None, captions: Sequence[str], public_id: str
 
 def _flickr(file: Path) -> Iterator[Captioned]:
     captions = defaultdict(list)
-    for number, line in enumerate(re.split(r"\r\n?|\n", read_text(file)), 1):
+    for number, line in enumerate(read_text(file).split("\n"), 1):
         if found := _TOKEN_LINE.fullmatch(line):
             captions[found["image"].strip()].append(found["caption"])
         elif line.strip():
@@ -81,7 +82,7 @@ def _flickr(file: Path) -> Iterator[Captioned]:
 
 
 def _listed_splits(folder: Path) -> dict[str, str]:
-    for lists in reversed(_LISTS):
+    for lists in reversed(SPLIT_LISTS):
         present = {split: folder / name for split, name in lists.items() if (folder / name).is_file()}
         if present:
             return {photo: split for split, path in present.items() for photo in read_text(path).split()}

@@ -9,11 +9,11 @@ from msgspec.structs import replace
 from groundset.errors import GroundsetError
 from groundset.splits import SplitLedger
 from groundset.training.captioning.formats import Captioned, caption_files, read_captions
-from groundset.training.captioning.options import CaptionDataOptions
 from groundset.training.captioning.vocabulary import caption_words
 from groundset.training.data.leakage import training_samples
 from groundset.training.data.locating import ImageFinder
 from groundset.training.data.naming import home_folder
+from groundset.training.data.options import ImageOptions
 from groundset.training.data.pictures import image_key, is_parquet_row, open_image, with_image_bytes
 
 log = logging.getLogger(__name__)
@@ -23,7 +23,7 @@ Splits = dict[str, list[Captioned]]
 _COCO_FOLDERS = ("train2014", "val2014", "train2017", "val2017")
 
 
-def load_captions(paths: Sequence[str], options: CaptionDataOptions) -> list[Captioned]:
+def load_captions(paths: Sequence[str], options: ImageOptions) -> list[Captioned]:
     """One record for each picture and split, with the captions that have a word."""
     files = {file.absolute(): file for path in paths for file in caption_files(Path(path))}
     finder = ImageFinder([*options.images, *_coco_folders(list(files))])

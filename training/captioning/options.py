@@ -1,4 +1,4 @@
-"""What a captioner learns from, its size, and its recipe."""
+"""A captioner's size and recipe."""
 
 from dataclasses import dataclass, field
 from typing import Annotated
@@ -9,16 +9,6 @@ from groundset.filters.options import EngineOptions
 from groundset.options import Options
 from groundset.training.attention.options import AttentionOptions
 from groundset.training.loop.options import LoopOptions
-
-
-class CaptionDataOptions(Options, frozen=True):
-    images: Annotated[
-        tuple[str, ...],
-        Meta(description="a folder of images; may be repeated (default: next to the captions)"),
-    ] = ()
-    skip_missing_images: Annotated[
-        bool, Meta(description="leave out the captions whose image is not found, instead of stopping")
-    ] = False
 
 
 class CaptionerOptions(Options, frozen=True):

@@ -17,7 +17,6 @@ from groundset.training.attention.labels import PseudoLabels
 from groundset.training.captioning.captioner import Captioner
 from groundset.training.captioning.checkpoint import (
     BEST_FILE,
-    WEIGHTS_FILE,
     Card,
     keep_if_best,
     save_checkpoint,
@@ -31,24 +30,22 @@ from groundset.training.captioning.objective import CaptionObjective
 from groundset.training.captioning.options import Settings
 from groundset.training.captioning.vocabulary import UNKNOWN, Vocabulary
 from groundset.training.data.pictures import image_key
-from groundset.training.loop.fitting import STATE_FILE, fit
-from groundset.training.loop.processes import only_run_in, start_accelerator
+from groundset.training.loop.fitting import fit
+from groundset.training.loop.processes import cpu_has_bf16, on_own_device, only_run_in, start_accelerator
+from groundset.training.loop.state import STATE_FILE
 
 log = logging.getLogger(__name__)
 
 
 def train_captioner(images: Sequence[Captioned], output: Path, settings: Settings) -> Splits | None:
     """Trains, or goes on with the run in `output`. The main process gets the splits that were used."""
-    if (output / WEIGHTS_FILE).exists() and not (output / STATE_FILE).exists():
-        raise GroundsetError(f"{output} holds a model that would be overwritten. Choose another --output.")
     scorer, accelerator = Scorer(), start_accelerator(settings.running.device)
     with only_run_in(output, accelerator):
         with accelerator.main_process_first():
             splits = divide(images, output)
             if not (output / STATE_FILE).exists():  # then it is from a run that cannot be resumed
                 (output / BEST_FILE).unlink(missing_ok=True)
-        device = "cpu" if accelerator.device.type == "cpu" else str(accelerator.device)
-        running = replace(settings.running, device=device)
+        running = on_own_device(settings.running, accelerator)
         threads = running.workers or torch.get_num_threads()
         card, encoder, examples = prepare(splits, settings, running, accelerator)
         torch.set_num_threads(threads)  # the engines give each image one thread
@@ -120,7 +117,7 @@ def prepare(
 
 def has_fast_bf16(running: EngineOptions) -> bool:
     """On a GPU, the training loop sees to mixed precision."""
-    return (running.engine, running.device) == ("tuned", "cpu") and torch.cpu._is_avx512_bf16_supported()
+    return (running.engine, running.device) == ("tuned", "cpu") and cpu_has_bf16()
 
 
 def _identity(examples: Sequence[Example], val: Sequence[Captioned], *settings: object) -> str:

@@ -9,11 +9,17 @@ from groundset.options import Options
 NegativeKind = Literal["checked", "random", "hard"]
 
 
-class DataOptions(Options, frozen=True):
+class ImageOptions(Options, frozen=True):
     images: Annotated[
         tuple[str, ...],
         Meta(description="a folder with the datasets' images; may be repeated (default: next to each one)"),
     ] = ()
+    skip_missing_images: Annotated[
+        bool, Meta(description="leave out the samples whose image is not found, instead of stopping")
+    ] = False
+
+
+class DataOptions(ImageOptions, frozen=True):
     instances: Annotated[
         str | None,
         Meta(description="COCO's instances file, for forms of RefCOCO that lack one (default: next to them)"),
@@ -22,6 +28,3 @@ class DataOptions(Options, frozen=True):
         Literal["xyxy", "xywh"] | None,
         Meta(description="how Hugging Face Parquet gives boxes, where the boxes themselves leave it open"),
     ] = None
-    skip_missing_images: Annotated[
-        bool, Meta(description="leave out the samples whose image is not found, instead of stopping")
-    ] = False

@@ -14,11 +14,10 @@ from groundset.training.data.pictures import image_key
 from groundset.training.grounding.calibration import Calibration
 from groundset.training.grounding.model import GroundingModel
 from groundset.training.grounding.options import ModelOptions
-from groundset.training.loop.state import stored_weights
+from groundset.training.loop.state import WEIGHTS_FILE, stored_weights
 
 FORMAT_VERSION = 2  # in format 1, the default model was `GuidedModel`
 CARD_FILE = "grounder.json"
-WEIGHTS_FILE = "model.safetensors"
 
 
 class _Versioned(msgspec.Struct, frozen=True):

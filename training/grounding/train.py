@@ -21,7 +21,6 @@ from groundset.training.grounding.building import build_model, locate_detector
 from groundset.training.grounding.calibration import Calibration, threshold_for_refusal
 from groundset.training.grounding.checkpoint import (
     FORMAT_VERSION,
-    WEIGHTS_FILE,
     Card,
     image_mark,
     save_checkpoint,
@@ -37,9 +36,9 @@ from groundset.training.grounding.multilingual.stages import fit_in_two_stages, 
 from groundset.training.grounding.objective import GroundingObjective
 from groundset.training.grounding.options import ModelOptions, RecipeOptions
 from groundset.training.grounding.outcomes import outcomes
-from groundset.training.loop.fitting import STATE_FILE, fit
+from groundset.training.loop.fitting import fit
 from groundset.training.loop.options import LoopOptions
-from groundset.training.loop.processes import only_run_in, start_accelerator
+from groundset.training.loop.processes import on_own_device, only_run_in, start_accelerator
 
 log = logging.getLogger(__name__)
 
@@ -59,8 +58,6 @@ def train_grounder(
     """
     if recipe.attention_weight and model_options.model.endswith("detector"):
         raise GroundsetError("--attention-weight needs the region model: a detector has no two streams.")
-    if (output / WEIGHTS_FILE).exists() and not (output / STATE_FILE).exists():
-        raise GroundsetError(f"{output} holds a model that would be overwritten. Choose another --output.")
     accelerator = start_accelerator(running.device)
     with only_run_in(output, accelerator):
         trained, aside = _divide(samples, recipe.set_aside)
@@ -68,8 +65,7 @@ def train_grounder(
         detector = locate_detector(model_options.detector)
         torch.manual_seed(loop.seed)
         threads = running.workers or torch.get_num_threads()
-        device = "cpu" if accelerator.device.type == "cpu" else str(accelerator.device)
-        running, masks = replace(running, device=device), masks or AttentionOptions()
+        running, masks = on_own_device(running, accelerator), masks or AttentionOptions()
         model = build_model(model_options, detector, running)
         trained, aside = _with_more_queries(trained, aside, model_options, recipe, loop.seed)
         examples = examples_of(trained, recipe.queries_per_image, loop.seed, balance=recipe.enrich)

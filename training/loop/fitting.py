@@ -19,11 +19,10 @@ from tqdm import tqdm
 from groundset.errors import GroundsetError
 from groundset.training.loop.optimisers import build_optimiser
 from groundset.training.loop.options import LoopOptions
-from groundset.training.loop.state import TrainingState
+from groundset.training.loop.state import STATE_FILE, TrainingState
 
 log = logging.getLogger(__name__)
 
-STATE_FILE = "training-state.safetensors"
 _LARGEST_GRADIENT = 1.0
 
 

@@ -7,6 +7,7 @@ from typing import Any
 import torch
 
 from groundset.training.loop.options import LoopOptions
+from groundset.training.loop.processes import cpu_has_bf16
 
 _SMALLEST_SIDE = 32  # a thinner matrix is a table or an output layer, which Muon does not suit
 
@@ -62,4 +63,4 @@ class _InFloat32(torch.overrides.TorchFunctionMode):
 
 
 def _lacks_bf16(optimiser: torch.optim.Optimizer) -> bool:
-    return optimiser.param_groups[0]["params"][0].is_cpu and not torch.cpu._is_avx512_bf16_supported()
+    return optimiser.param_groups[0]["params"][0].is_cpu and not cpu_has_bf16()

@@ -5,9 +5,12 @@ from pathlib import Path
 
 import torch
 from accelerate import Accelerator, DistributedDataParallelKwargs
+from msgspec.structs import replace
 
 from groundset.errors import GroundsetError
+from groundset.filters.options import EngineOptions
 from groundset.locks import locked
+from groundset.training.loop.state import STATE_FILE, WEIGHTS_FILE
 
 
 def start_accelerator(device: str) -> Accelerator:
@@ -27,8 +30,19 @@ def start_accelerator(device: str) -> Accelerator:
     return Accelerator(cpu=not on_gpu, mixed_precision=precision, kwargs_handlers=[distributed])
 
 
+def on_own_device(running: EngineOptions, accelerator: Accelerator) -> EngineOptions:
+    """So that the frozen models run where this process trains."""
+    return replace(running, device="cpu" if accelerator.device.type == "cpu" else str(accelerator.device))
+
+
+def cpu_has_bf16() -> bool:
+    return torch.cpu._is_avx512_bf16_supported()
+
+
 def only_run_in(output: Path, accelerator: Accelerator) -> AbstractContextManager[object]:
-    """Two runs in one folder would overwrite each other's state."""
+    """Two runs in one folder would overwrite each other's state, or a model that cannot be resumed."""
+    if (output / WEIGHTS_FILE).exists() and not (output / STATE_FILE).exists():
+        raise GroundsetError(f"{output} holds a model that would be overwritten. Choose another --output.")
     if not accelerator.is_main_process:
         return nullcontext()
     return locked(output / ".lock", f"Another run is training in {output}. Wait for it to finish.")

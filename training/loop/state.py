@@ -12,6 +12,8 @@ from safetensors.torch import save_file
 from groundset.errors import GroundsetError
 from groundset.files import atomic_path
 
+STATE_FILE = "training-state.safetensors"
+WEIGHTS_FILE = "model.safetensors"
 FORMAT_VERSION = "1"
 
 

@@ -1,4 +1,4 @@
-"""Remove posts from a run, its annotated shards, its exports and its Label Studio project, for good."""
+"""Remove posts from a run, its annotated shards, exports, mixes and Label Studio project, for good."""
 
 import argparse
 from pathlib import Path
@@ -40,6 +40,8 @@ def run(arguments: argparse.Namespace) -> None:
     print(f"Removed {samples:,} samples, {removed.samples:,} annotated ones and {removed.images:,} images.")
     for folder in removed.exports:
         print(f"Rewrote the export in {folder}.")
+    for folder in removed.mixes:
+        print(f"Rewrote the mix in {folder}.")
     for folder in removed.missing_datasets:
         print(f"The dataset {folder} is no longer there. If it was moved, pull into it and remove again.")
     if unknown:

@@ -10,15 +10,15 @@ from groundset.options import Options, add_flags, build_options
 from groundset.training.attention.options import AttentionOptions
 from groundset.training.captioning.options import (
     BeamOptions,
-    CaptionDataOptions,
     CaptionerOptions,
     CaptionLoopOptions,
     CaptionRecipe,
     Settings,
 )
+from groundset.training.data.options import ImageOptions
 
 _GROUPS: dict[str, type[Options]] = {
-    "data": CaptionDataOptions,
+    "data": ImageOptions,
     "model": CaptionerOptions,
     "recipe": CaptionRecipe,
     "attention labels": AttentionOptions,
@@ -53,7 +53,7 @@ def run(arguments: argparse.Namespace) -> None:
 
     from groundset.training.captioning.loading import load_captions
 
-    images = load_captions(arguments.data, build_options(CaptionDataOptions, values))
+    images = load_captions(arguments.data, build_options(ImageOptions, values))
 
     from groundset.training.captioning.captioner import Captioner
     from groundset.training.captioning.report import write_report

@@ -11,7 +11,7 @@ from PIL import Image
 from groundset.errors import GroundsetError
 from groundset.schemas import SAMPLES
 from groundset.training.captioning.loading import divide, load_captions
-from groundset.training.captioning.options import CaptionDataOptions
+from groundset.training.data.options import ImageOptions
 
 
 def noise(seed):
@@ -35,7 +35,7 @@ def write(folder, files):
 
 
 def captions_by_split(folder, **options):
-    splits = divide(load_captions([str(folder)], CaptionDataOptions(**options)), folder)
+    splits = divide(load_captions([str(folder)], ImageOptions(**options)), folder)
     return {name: [list(image.captions) for image in images] for name, images in splits.items() if images}
 
 
@@ -102,7 +102,7 @@ def test_curated_posts_lose_their_markup_and_stay_in_one_split(tmp_path):
     ]
     (tmp_path / "samples").mkdir()
     pq.write_table(pa.Table.from_pylist(rows, SAMPLES), tmp_path / "samples" / "part-0.parquet")
-    splits = divide(load_captions([str(tmp_path)], CaptionDataOptions()), tmp_path / "output")
+    splits = divide(load_captions([str(tmp_path)], ImageOptions()), tmp_path / "output")
     assert splits["train"][0].captions[0].split() == ["my", "puppy", "with", "today"]
     assert sum(map(len, splits.values())) == 60
     for images in splits.values():
@@ -113,6 +113,7 @@ def test_curated_posts_lose_their_markup_and_stay_in_one_split(tmp_path):
     ("change", "message"),
     [
         ({"results_20130124.token": "1.jpg#0\ta\n2.jpg,b"}, r"\.token, line 2 is not IMAGE#N"),
+        ({"results_20130124.token": "1.jpg#0\ta dog\tchecked"}, r"\.token, line 1 is not IMAGE#N"),
         ({"val.txt": ""}, "no val image"),
         ({"results_20130124.token": "3.jpg#0\ta", "val.txt": "3"}, r"3\.jpg was not found"),
         ({"dataset_a.json": {"images": [karpathy("1.jpg", "trian", "a")]}}, r"'trian' - at `\$.images\[0\]"),

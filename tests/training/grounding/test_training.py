@@ -16,8 +16,8 @@ from groundset.training.grounding.checkpoint import image_mark, read_card
 from groundset.training.grounding.objective import GroundingObjective
 from groundset.training.grounding.options import with_preset
 from groundset.training.grounding.regions.mask_rcnn import build_mask_rcnn
-from groundset.training.loop.fitting import STATE_FILE
 from groundset.training.loop.options import LoopOptions
+from groundset.training.loop.state import STATE_FILE
 from tests.training.grounding.builders import (
     COLOURS,
     squares,

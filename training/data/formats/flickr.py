@@ -12,15 +12,15 @@ from xml.etree import ElementTree
 from groundset.annotated import AnnotatedSample
 from groundset.errors import GroundsetError
 from groundset.records import Box, Detection
+from groundset.text_files import decoded, read_text
 from groundset.training.data.formats.building import imported_query, imported_sample
-from groundset.training.data.formats.parsing import decoded, read_text
 from groundset.training.data.naming import flickr_id, home_folder
 
 SOURCE = "flickr30k_entities"
 
 _MEMBER = re.compile(r"(?:^|/)(Sentences/\d+\.txt|Annotations/\d+\.xml)$")
 _PHRASE = re.compile(r"\[/EN#(?P<chain>\d+)/(?P<type>[^/ ]+)\S* (?P<words>[^\]]+)\]")
-_LISTS = (
+SPLIT_LISTS = (
     {split: f"{split}.txt" for split in ("train", "val", "test")},
     {split: f"Flickr_8k.{split}Images.txt" for split in ("train", "dev", "test")},
 )
@@ -112,7 +112,7 @@ def _splits(path: Path, image_folders: tuple[str, ...]) -> dict[str | None, str]
     home = home_folder(path)
     near_images = (base for name in image_folders for base in (Path(name), Path(name).absolute().parent))
     for folder in (home, home.parent, *near_images, home.parent / "flickr8k", home.parent / "Flickr8k_text"):
-        for lists in _LISTS:
+        for lists in SPLIT_LISTS:
             if all((folder / name).is_file() for name in lists.values()):
                 # Train comes first, so a photo that is listed twice stays out of it.
                 return {
@@ -120,5 +120,5 @@ def _splits(path: Path, image_folders: tuple[str, ...]) -> dict[str | None, str]
                     for split, name in lists.items()
                     for photo in read_text(folder / name).split()
                 }
-    choices = " or ".join(", ".join(lists.values()) for lists in _LISTS)
+    choices = " or ".join(", ".join(lists.values()) for lists in SPLIT_LISTS)
     raise GroundsetError(f"{path} has no split lists. Put {choices} in {home}.")

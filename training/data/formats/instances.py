@@ -11,8 +11,8 @@ from groundset.annotated import AnnotatedQuery, AnnotatedSample
 from groundset.boxes import clip, iou
 from groundset.errors import GroundsetError
 from groundset.records import Detection
+from groundset.text_files import read_json
 from groundset.training.data.formats.building import Side, Xywh, from_xywh
-from groundset.training.data.formats.parsing import read_json
 from groundset.training.data.naming import coco_id, home_folder
 
 SAME_BOX = 0.9

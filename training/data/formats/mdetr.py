@@ -8,9 +8,9 @@ from msgspec import Struct
 
 from groundset.annotated import AnnotatedSample
 from groundset.errors import GroundsetError
+from groundset.text_files import read_json
 from groundset.training.data.formats.building import Xywh, from_xywh, imported_query, imported_sample
 from groundset.training.data.formats.instances import NO_TARGET, CocoCategory, CocoImage, shared_category
-from groundset.training.data.formats.parsing import read_json
 from groundset.training.data.naming import named_source, named_split
 
 

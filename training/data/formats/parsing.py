@@ -11,28 +11,10 @@ import pyarrow.parquet as pq
 
 from groundset.annotated import StoredImage
 from groundset.errors import GroundsetError
+from groundset.text_files import read_text
 from groundset.training.data.pictures import parquet_row
 
 T = TypeVar("T")
-
-
-def read_text(path: Path) -> str:
-    return decoded(path.read_bytes(), path)
-
-
-def decoded(data: bytes, where: object) -> str:
-    try:
-        return data.decode("utf-8-sig")
-    except UnicodeDecodeError as error:
-        raise GroundsetError(f"{where} is not UTF-8: {error}") from None
-
-
-def read_json(path: Path, kind: type[T]) -> T:
-    """Builds only the fields of `kind`, which spares the memory that COCO's masks would take."""
-    try:
-        return msgspec.json.decode(read_text(path), type=kind, strict=False)
-    except msgspec.DecodeError as error:
-        raise GroundsetError(f"{path}: {error}") from None
 
 
 def json_lines(path: Path) -> Iterator[tuple[str, Any]]:

@@ -10,11 +10,12 @@ import pyarrow.parquet as pq
 
 from groundset.annotated import AnnotatedSample
 from groundset.errors import GroundsetError
+from groundset.text_files import read_json
 from groundset.training.data.formats.flickr import read_flickr
 from groundset.training.data.formats.hub_tables import read_hub_table
 from groundset.training.data.formats.instances import Instances
 from groundset.training.data.formats.mdetr import read_mdetr
-from groundset.training.data.formats.parsing import json_lines, read_json
+from groundset.training.data.formats.parsing import json_lines
 from groundset.training.data.formats.pickles import read_pickle
 from groundset.training.data.formats.refcoco import line_sample, minigpt4_sample, ref_sample
 from groundset.training.data.formats.shards import read_shard

@@ -9,10 +9,10 @@ from msgspec import Struct
 
 from groundset.errors import GroundsetError
 from groundset.records import Box
+from groundset.text_files import read_json, read_text
 from groundset.training.dialogue.evaluation.truth import AnnotatedDialogue, Reference
 from groundset.training.dialogue.reading.frames import open_frames
 from groundset.training.dialogue.reading.knp import knp_mentions, knp_references, read_knp, text_of
-from groundset.training.dialogue.reading.text_files import read_json, read_text
 from groundset.training.dialogue.records import Mention, Utterance
 
 INFO = "info.json"

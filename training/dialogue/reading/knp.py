@@ -8,9 +8,9 @@ from pathlib import Path
 from rhoknp import BasePhrase, Document, Morpheme
 
 from groundset.errors import GroundsetError
+from groundset.text_files import read_text
 from groundset.training.dialogue.evaluation.truth import Reference
 from groundset.training.dialogue.language.japanese import Kind, Word, mentions_of
-from groundset.training.dialogue.reading.text_files import read_text
 from groundset.training.dialogue.records import Mention
 
 _PARTS_OF_SPEECH = {"普通名詞": "common noun", "名詞形態指示詞": "demonstrative"}

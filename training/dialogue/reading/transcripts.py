@@ -10,7 +10,7 @@ import pysubs2
 from msgspec.structs import replace
 
 from groundset.errors import GroundsetError
-from groundset.training.dialogue.reading.text_files import read_json, read_text
+from groundset.text_files import read_json, read_text
 from groundset.training.dialogue.records import Utterance
 
 _VOICE = re.compile(r"<v(?:\.\S+)? ([^>]+)>")

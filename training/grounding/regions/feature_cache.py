@@ -2,7 +2,6 @@
 
 import hashlib
 from collections.abc import Callable, Sequence
-from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import numpy as np
@@ -13,6 +12,7 @@ from tqdm import tqdm
 
 from groundset.annotated import AnnotatedSample
 from groundset.files import cache_folder, write_atomically
+from groundset.filters.engine.threads import model_pool
 from groundset.training.data.pictures import image_bytes, open_image
 
 FORMAT_VERSION = 1
@@ -29,7 +29,7 @@ class FeatureCache:
 
     def fill(self, samples: Sequence[AnnotatedSample], workers: int) -> None:
         missing = {path: sample for sample in samples if not (path := self._path(sample)).exists()}
-        pool = ThreadPoolExecutor(workers)
+        pool = model_pool(workers, "features")
         try:
             stored = pool.map(self._store, missing, missing.values())
             for _ in tqdm(stored, "Features", len(missing), unit="image", disable=None if missing else True):

@@ -1,4 +1,4 @@
-"""Small versioned JSON files that hold the state of the annotation loop."""
+"""Small versioned JSON files that hold the state of runs and datasets."""
 
 from pathlib import Path
 from typing import Literal, TypeVar

@@ -12,6 +12,8 @@ from groundset.store.catalog import locate
 
 VERSION = "1.6.1"
 
+_UNDECLARED = ("aiohttp", "imagededup", "jsonargparse<4.47", "ray")  # it fails without these
+
 # Or it would install whatever it lacks while it is timed.
 _OFFLINE = {"UV_OFFLINE": "1", "PIP_NO_INDEX": "1", "HF_HUB_OFFLINE": "1"}
 _COUNT = "lambda sample: {**sample, 'objects': len(sample['__dj__meta__']['__dj__class_label__'][0])}"
@@ -20,7 +22,7 @@ _COUNT = "lambda sample: {**sample, 'objects': len(sample['__dj__meta__']['__dj_
 def process(posts: list[dict], folder: Path, processes: int) -> tuple[Measured, set[str]]:
     """The whole command, and the ids of the posts that it kept."""
     same = [f"{name}=={version(name)}" for name in ("torch", "torchvision", "ultralytics-opencv-headless")]
-    command = installed(f"data-juicer-{VERSION}", f"py-data-juicer=={VERSION}", "imagededup", *same)
+    command = installed(f"data-juicer-{VERSION}", f"py-data-juicer=={VERSION}", *_UNDECLARED, *same)
     shutil.rmtree(folder, ignore_errors=True)
     folder.mkdir()
     rows = ({"id": post["id"], "text": post["text"], "images": [post["image"]]} for post in posts)

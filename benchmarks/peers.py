@@ -11,6 +11,7 @@ from benchmarks.racing import curate, curate_one_post, tweets
 from tests.weights import use_test_weights
 
 SHARED_STEPS = ("--preset=basic", "--no-reject-off-topic", "--no-reject-text", "--reject-duplicates")
+FEW = 8  # posts, enough for every process to load the model
 
 
 def measure(data: Path) -> dict[str, object]:
@@ -18,19 +19,22 @@ def measure(data: Path) -> dict[str, object]:
     use_test_weights()
     posts = list(tweets(data).values())
     with tempfile.TemporaryDirectory() as scratch:
-        runs, theirs = Path(scratch), {}
-        curate_one_post(data, runs / "single", *SHARED_STEPS)
-        data_juicer.process(posts[:8], runs / "theirs", 1)
-        ours = []
+        runs, ours, theirs, net = Path(scratch), [], [], []
+        curate_one_post(data, runs / "warming", *SHARED_STEPS)
+        our_start = curate_one_post(data, runs / "single", *SHARED_STEPS).seconds
+        data_juicer.process(posts[:FEW], runs / "theirs", 1)
         for processes in sorted({1, joblib.cpu_count()}):
-            ours.append(curate(data / "tweets/posts.jsonl", runs / f"ours{processes}", *SHARED_STEPS))
-            theirs[processes], they_kept = data_juicer.process(posts, runs / "theirs", processes)
+            ours.append(curate(data / "tweets/posts.jsonl", runs / f"ours{processes}", *SHARED_STEPS).seconds)
+            whole, they_kept = data_juicer.process(posts, runs / "theirs", processes)
+            start, _ = data_juicer.process(posts[:FEW], runs / "theirs", processes)
+            theirs.append(whole.seconds)
+            net.append((whole.seconds - start.seconds) / (len(posts) - FEW))
         we_kept = set(pq.read_table(runs / "ours1/samples", columns=["post_id"])["post_id"].to_pylist())
-    our_best, their_best = (min(side, key=lambda run: run.seconds) for side in (ours, theirs.values()))
     return {
-        "vs_data_juicer": round(their_best.seconds / our_best.seconds, 2),
-        "seconds": [round(run.seconds, 1) for run in ours],
-        "data_juicer_seconds": {processes: round(run.seconds, 1) for processes, run in theirs.items()},
+        "vs_data_juicer": round(min(theirs) / min(ours), 2),
+        "vs_data_juicer_startup_aside": round(min(net) * (len(posts) - 1) / (min(ours) - our_start), 2),
+        "seconds": [round(seconds, 1) for seconds in ours],
+        "data_juicer_seconds": [round(seconds, 1) for seconds in theirs],
         "agreement": round(1 - len(we_kept ^ they_kept) / len(posts), 4),
         "kept": len(we_kept),
         "data_juicer_kept": len(they_kept),

@@ -2,6 +2,7 @@ import dataclasses
 import sys
 import threading
 from concurrent.futures import ThreadPoolExecutor
+from unittest import mock
 
 import numpy as np
 import openvino as ov
@@ -16,6 +17,7 @@ from groundset.filters.engine.choice import choose_engine
 from groundset.filters.engine.conversion import convert, quantise
 from groundset.filters.engine.openvino_engine import OpenVinoEngine
 from groundset.filters.engine.pointwise import with_pointwise_convolutions
+from groundset.filters.engine.threads import model_pool
 from groundset.filters.engine.torch_engine import TorchEngine
 from groundset.filters.models.pixel_input import PixelInput
 from groundset.filters.options import EngineOptions
@@ -49,6 +51,16 @@ def test_a_conversion_matches_and_is_made_once(blueprint):
     assert OpenVinoEngine(1).load(blueprint)(PIXELS) == pytest.approx(expected, abs=1e-5)
     unbuildable = dataclasses.replace(blueprint, build=None)
     assert OpenVinoEngine(2).load(unbuildable)(PIXELS) == pytest.approx(expected, abs=1e-5)
+
+
+def test_a_lone_image_gets_every_core_and_a_pooled_one_gets_one(blueprint):
+    engine = OpenVinoEngine(2)
+    engine.load(blueprint)
+    with mock.patch.object(engine, "_core", wraps=engine._core) as core, model_pool(2, "test") as pool:
+        network = engine.load(blueprint)
+        alone, pooled = network(PIXELS), list(pool.map(network, [PIXELS] * 4))
+    assert [call.args[2]["NUM_STREAMS"] for call in core.compile_model.call_args_list] == [1, 2]
+    assert all(np.allclose(alone, scores, atol=1e-6) for scores in pooled)
 
 
 def test_a_wrong_conversion_is_an_error_every_time(blueprint, monkeypatch):

@@ -16,9 +16,8 @@ from groundset.options import build_options
 from groundset.training.captioning.beam import beam_search
 from groundset.training.captioning.checkpoint import Card, load_checkpoint
 from groundset.training.captioning.drawing import draw_attention
-from groundset.training.captioning.encoder import Encoder
+from groundset.training.captioning.encoder import Encoder, stacked_features
 from groundset.training.captioning.model import ShowAttendTell
-from groundset.training.captioning.objective import stacked_features
 from groundset.training.captioning.options import BeamOptions
 from groundset.training.captioning.vocabulary import Vocabulary, sentence
 from groundset.training.grounding.inputs import ImageLike, upright_rgb

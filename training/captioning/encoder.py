@@ -2,6 +2,7 @@
 
 import json
 import math
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -9,6 +10,7 @@ import torch
 from PIL import Image
 from torch.nn import functional
 
+from groundset.annotated import AnnotatedSample
 from groundset.errors import GroundsetError
 from groundset.files import file_sha256
 from groundset.filters.engine.blueprint import Blueprint, Network, Shortcut
@@ -77,6 +79,13 @@ class Encoder:
             )
         network.reset_classifier(0, "")
         return network
+
+
+def stacked_features(
+    cache: FeatureCache, samples: Sequence[AnnotatedSample], model: torch.nn.Module
+) -> torch.Tensor:
+    rows = torch.from_numpy(np.stack([cache[sample] for sample in samples]))
+    return rows.to(next(model.parameters()).device).float()
 
 
 def _patches(output: Any) -> torch.Tensor:

@@ -7,17 +7,12 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from groundset.annotated import AnnotatedSample
 from groundset.training.attention.loss import IcaLoss
+from groundset.training.captioning.encoder import stacked_features
 from groundset.training.captioning.examples import Example
 from groundset.training.captioning.model import PADDING, Followed, ShowAttendTell
 from groundset.training.captioning.options import CaptionRecipe
 from groundset.training.grounding.regions.feature_cache import FeatureCache
-
-
-def stacked_features(cache: FeatureCache, samples: Sequence[AnnotatedSample], model: nn.Module) -> Tensor:
-    rows = torch.from_numpy(np.stack([cache[sample] for sample in samples]))
-    return rows.to(next(model.parameters()).device).float()
 
 
 class CaptionObjective(nn.Module):

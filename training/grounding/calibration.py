@@ -7,7 +7,6 @@ from collections.abc import Sequence
 import numpy as np
 from msgspec import Struct
 from numpy.typing import ArrayLike
-from scipy.stats import binom
 
 from groundset.errors import GroundsetError
 from groundset.training.grounding.model import NO_REGION
@@ -75,4 +74,6 @@ def threshold_for_refusal(outcomes: Sequence[Outcome], refusal: float) -> float:
 
 
 def _upper_quantile(scores: list[float], share: float) -> float:
+    from scipy.stats import binom  # a second that only training should pay
+
     return sorted(scores)[min(int(binom.ppf(_ASSURANCE, len(scores), share)), len(scores) - 1)]

@@ -6,7 +6,6 @@ from collections.abc import Iterable
 from typing import Any
 
 import torch
-import wordfreq
 from torch import Tensor, nn
 from torch.nn.functional import normalize
 
@@ -22,6 +21,8 @@ _REMAINDER = 0.5
 
 def english_entries(texts: Iterable[str]) -> dict[str, bool]:
     """The commonest words and phrases of the data and of English, and whether each is the data's."""
+    import wordfreq  # a second that only training should pay
+
     phrases = [text.lower() for text in texts if text.isascii()]
     counts = Counter(word for phrase in phrases for word in re.findall(r"[a-z]{2,}", phrase))
     counts.update(phrase for phrase in phrases if 0 < phrase.count(" ") < 3)

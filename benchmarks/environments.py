@@ -14,6 +14,6 @@ def installed(name: str, *requirements: str) -> Path:
     if not (folder / "ready").exists():
         print(f"Installing {name} into {folder}", file=sys.stderr)
         venv.create(folder, clear=True, with_pip=True)
-        subprocess.run([folder / "bin/pip", "install", "-qq", "--no-compile", *requirements], check=True)
+        subprocess.run([folder / "bin/pip", "install", "-qq", *requirements], check=True)
         (folder / "ready").touch()
     return folder / "bin"

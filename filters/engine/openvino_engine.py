@@ -13,7 +13,7 @@ from groundset.filters.engine.blueprint import Blueprint, Network, Shortcut
 from groundset.filters.engine.cache import cached_folder
 from groundset.filters.engine.check import find_mismatch, require_match
 from groundset.filters.engine.pointwise import has_slow_products, with_pointwise_convolutions
-from groundset.filters.engine.threads import is_pooled
+from groundset.filters.engine.threads import pool_size
 from groundset.filters.lazy import Lazy
 
 log = logging.getLogger(__name__)
@@ -97,13 +97,14 @@ class OpenVinoEngine:
             }
             return self._core.compile_model(folder / _NETWORK, "CPU", settings)
 
-        # In a pool an image has one thread, so that its sums do not depend on the number of workers.
-        by_streams = {count: Lazy(str(folder), partial(compiled, count)) for count in (1, self.workers)}
+        by_streams: dict[int, Lazy[ov.CompiledModel]] = {}
         of_thread = threading.local()
 
         def run(pixels: np.ndarray) -> np.ndarray:
             if not hasattr(of_thread, "request"):
-                of_thread.request = by_streams[self.workers if is_pooled() else 1]().create_infer_request()
+                streams = min(pool_size() or 1, self.workers)
+                model = by_streams.setdefault(streams, Lazy(str(folder), partial(compiled, streams)))
+                of_thread.request = model().create_infer_request()
             return of_thread.request.infer(pixels[None])[0][0]
 
         return run

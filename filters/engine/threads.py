@@ -1,4 +1,4 @@
-"""Who gets the cores. A thread of a pool has one, since the pool fills them all. Any other caller has all."""
+"""Who gets the cores. The threads of a pool share them out, and any other caller has them all."""
 
 import threading
 from concurrent.futures import ThreadPoolExecutor
@@ -7,9 +7,9 @@ _this_thread = threading.local()
 
 
 def model_pool(threads: int, name: str) -> ThreadPoolExecutor:
-    """For running models on many images at once."""
-    return ThreadPoolExecutor(threads, name, initializer=setattr, initargs=(_this_thread, "is_pooled", True))
+    """For running models on several images at once."""
+    return ThreadPoolExecutor(threads, name, setattr, (_this_thread, "pool_size", threads))
 
 
-def is_pooled() -> bool:
-    return getattr(_this_thread, "is_pooled", False)
+def pool_size() -> int | None:
+    return getattr(_this_thread, "pool_size", None)

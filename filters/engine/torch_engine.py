@@ -8,7 +8,7 @@ import torch
 from groundset.filters.engine.batching import Batcher
 from groundset.filters.engine.blueprint import Blueprint, Network, Shortcut
 from groundset.filters.engine.check import require_match
-from groundset.filters.engine.threads import is_pooled
+from groundset.filters.engine.threads import pool_size
 
 
 class TorchEngine:
@@ -33,9 +33,8 @@ class TorchEngine:
         return None
 
     def _run_alone(self, module: torch.nn.Module, pixels: np.ndarray) -> np.ndarray:
-        # Sums must not depend on the number of workers.
-        if is_pooled() and torch.get_num_threads() > 1:
-            torch.set_num_threads(1)
+        if (size := pool_size()) and torch.get_num_threads() > (share := max(self.workers // size, 1)):
+            torch.set_num_threads(share)
         return self._run(module, np.stack([pixels]), half=False)[0]
 
     def _run(self, module: torch.nn.Module, batch: np.ndarray, *, half: bool) -> np.ndarray:

@@ -83,12 +83,12 @@ def _serve() -> None:
     replies = os.fdopen(os.dup(sys.stdout.fileno()), "wb")
     os.dup2(sys.stderr.fileno(), sys.stdout.fileno())  # what a library prints must not reach the replies
     judges = pickle.load(sys.stdin.buffer).make_judges()
-    one_core = model_pool(1, "judge")
+    pool = model_pool(judges.workers, "judge")  # so that its sums are those of any other image
     _send("ready", replies)
     while sys.stdin.buffer.peek(1):  # type: ignore[union-attr]
         question, readings, content = pickle.load(sys.stdin.buffer)
         try:
-            answer = one_core.submit(question.put, judges, readings, content).result()
+            answer = pool.submit(question.put, judges, readings, content).result()
         except (Rejection, GroundsetError) as error:
             answer = error
         _send((readings, answer), replies)

@@ -130,8 +130,8 @@ def test_the_command_purges_a_curated_run_and_waits_for_a_stopped_server(
     with monkeypatch.context() as stopped:
         stopped.setenv("GROUNDSET_STUDIO", str(tmp_path / "stopped"))
         printed = groundset("remove", run, "--posts", tmp_path / "ids.txt", status=1)
-    assert "Removed 1 samples" in printed and "'mistyped'" in printed and "still in Label Studio" in printed
+    assert "Removed 1 sample," in printed and "'mistyped'" in printed and "still in Label Studio" in printed
     assert [row["post_id"] for row in Run(run).samples()] == others
 
-    assert "Deleted 1 tasks" in groundset("remove", run, "--post", first)
+    assert "Deleted 1 task " in groundset("remove", run, "--post", first)
     assert [task["data"]["groundset"]["post_id"] for task in project().tasks()] == others

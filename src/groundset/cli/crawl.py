@@ -3,6 +3,7 @@
 import argparse
 from pathlib import Path
 
+from groundset.cli.messages import counted
 from groundset.errors import GroundsetError
 from groundset.options import add_flags, build_options
 from groundset.pipeline.crawling.options import CrawlOptions
@@ -25,7 +26,7 @@ def run(arguments: argparse.Namespace) -> None:
 
     crawled = crawl(arguments.service, arguments.output, build_options(CrawlOptions, vars(arguments)))
     if crawled.posts:
-        print(f"{crawled.file} holds {crawled.posts:,} posts, {crawled.new_posts:,} of them new.")
+        print(f"{crawled.file} holds {counted(crawled.posts, 'post')}, {crawled.new_posts:,} of them new.")
     if crawled.refused:
         keywords = ", ".join(map(repr, crawled.refused))
         raise GroundsetError(f"The search was refused for {keywords}. {next(iter(crawled.refused.values()))}")

@@ -3,6 +3,8 @@
 import argparse
 from pathlib import Path
 
+from groundset.cli.messages import counted
+
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
@@ -29,4 +31,4 @@ def run(arguments: argparse.Namespace) -> None:
     dataset = inside_run if inside_run.is_dir() else arguments.dataset
     counts = export(dataset, arguments.output, arguments.format, arguments.keep_authors)
     splits = ", ".join(f"{count:,} {split}" for split, count in counts.items())
-    print(f"Wrote {sum(counts.values()):,} samples to {arguments.output}: {splits}.")
+    print(f"Wrote {counted(sum(counts.values()), 'sample')} to {arguments.output}: {splits}.")

@@ -12,7 +12,9 @@ EXPLAINED = (GroundsetError, OSError, KeyboardInterrupt)
 
 class _ToCurrentStderr(logging.Handler):
     def emit(self, record: logging.LogRecord) -> None:
-        print(record.getMessage(), file=sys.stderr)
+        from tqdm import tqdm
+
+        tqdm.write(record.getMessage(), sys.stderr)  # above any progress bar, not after it
 
 
 def show_messages() -> None:
@@ -21,6 +23,10 @@ def show_messages() -> None:
     log.setLevel(logging.INFO)
     log.propagate = False
     logging.getLogger().addFilter(_is_of_use)
+
+
+def counted(number: int, noun: str) -> str:
+    return f"{number:,} {noun}{'' if number == 1 else 's'}"
 
 
 def explain(error: BaseException) -> int:

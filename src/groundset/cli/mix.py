@@ -5,6 +5,7 @@ from collections import Counter
 from pathlib import Path
 from typing import get_args
 
+from groundset.cli.messages import counted
 from groundset.options import add_flags, build_options
 from groundset.training.data.options import DataOptions, NegativeKind
 
@@ -36,7 +37,7 @@ def run(arguments: argparse.Namespace) -> None:
     options = build_options(DataOptions, vars(arguments))
     samples = write_mix(arguments.data, arguments.output, options, arguments.negatives, arguments.seed)
     counts = Counter((s.source, str(s.split), query.absent) for s in samples for query in s.queries)
-    print(f"Wrote {len(samples):,} samples to {arguments.output}.")
+    print(f"Wrote {counted(len(samples), 'sample')} to {arguments.output}.")
     for source, split in sorted({key[:2] for key in counts}):
         boxed, absent = counts[source, split, False], counts[source, split, True]
         print(f"  {source} {split}: {boxed:,} queries with boxes, {absent:,} absent")

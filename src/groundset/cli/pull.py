@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from groundset.annotation.options import StudioOptions
+from groundset.cli.messages import counted
 from groundset.errors import GroundsetError
 from groundset.options import add_flags, build_options
 
@@ -43,13 +44,12 @@ def run(arguments: argparse.Namespace) -> None:
 
 
 def _print_report(report: Report, dataset: Path) -> None:
-    print(f"Read {report.tasks:,} tasks, {report.unlabelled:,} of them not labelled yet.")
-    print(
-        f"{dataset} has {report.samples:,} samples: {report.boxed:,} queries boxed, {report.absent:,} absent."
-    )
+    print(f"Read {counted(report.tasks, 'task')}, {report.unlabelled:,} of them not labelled yet.")
+    samples = counted(report.samples, "sample")
+    print(f"{dataset} has {samples}: {report.boxed:,} queries boxed, {report.absent:,} absent.")
     lines = {
         "earlier": report.from_earlier_pulls
-        and f"{report.from_earlier_pulls:,} samples kept from other pulls",
+        and f"{counted(report.from_earlier_pulls, 'sample')} kept from other pulls",
         "splits": _counts(report.splits),
         "labels": _counts(report.origins),
         "time": report.seconds_per_task.count and f"{report.seconds_per_task.mean:.1f} s a task",

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING
 
 from groundset.annotation.options import PushOptions
 from groundset.cli.grounder_options import MODEL_HELP, add_grounder_flags, load_grounder
+from groundset.cli.messages import counted
 from groundset.errors import GroundsetError
 from groundset.options import add_flags, build_options
 
@@ -51,7 +52,7 @@ def push_run(run: Path, options: PushOptions, proposer: Proposer | None = None) 
     from groundset.annotation.pushing.push import push
 
     pushed = push(run, options, proposer)
-    print(f'Added {pushed.added:,} tasks. The project "{pushed.title}" now has {pushed.total:,}.')
+    print(f'Added {counted(pushed.added, "task")}. The project "{pushed.title}" now has {pushed.total:,}.')
     if pushed.refreshed:
-        print(f"Gave new proposals to {pushed.refreshed:,} tasks that nobody had begun.")
+        print(f"Gave new proposals to {counted(pushed.refreshed, 'task')} that nobody had begun.")
     print(f"Label them at {pushed.url}")

@@ -4,6 +4,7 @@ import argparse
 from pathlib import Path
 
 from groundset.annotation.options import StudioOptions
+from groundset.cli.messages import counted
 from groundset.errors import GroundsetError
 from groundset.options import add_flags, build_options
 from groundset.removals import read_post_ids
@@ -31,13 +32,17 @@ def run(arguments: argparse.Namespace) -> None:
     if not post_ids:
         raise GroundsetError("Name the posts to remove, with --posts FILE or --post ID.")
     if is_url(arguments.run):  # only a copy on a disk can have been pushed
-        print(f"Removed {remove_posts(arguments.run, post_ids):,} samples. Remove them from any copies too.")
+        gone = counted(remove_posts(arguments.run, post_ids), "sample")
+        print(f"Removed {gone}. Remove the posts from any copies too.")
         return
     path = Path(arguments.run)
     unknown = sorted(Run(path).never_seen(post_ids))
     removed = remove_from_disk(path, post_ids)
-    samples = remove_posts(path, post_ids)
-    print(f"Removed {samples:,} samples, {removed.samples:,} annotated ones and {removed.images:,} images.")
+    gone, annotated = (
+        counted(remove_posts(path, post_ids), "sample"),
+        counted(removed.samples, "annotated one"),
+    )
+    print(f"Removed {gone}, {annotated} and {counted(removed.images, 'image')}.")
     for folder in removed.exports:
         print(f"Rewrote the export in {folder}.")
     for folder in removed.mixes:
@@ -57,7 +62,7 @@ def _remove_tasks(run: Path, options: StudioOptions) -> None:
     failure = ""
     if Run(run).links().unpurged or options.studio_project:
         try:
-            print(f"Deleted {remove_from_server(run, options):,} tasks from Label Studio.")
+            print(f"Deleted {counted(remove_from_server(run, options), 'task')} from Label Studio.")
         except GroundsetError as error:
             failure = f"{error}\n"
     servers = " and with ".join(map(how_to_reach, Run(run).links().unpurged))

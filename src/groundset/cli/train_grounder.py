@@ -4,6 +4,7 @@ import argparse
 import sys
 from pathlib import Path
 
+from groundset.cli.messages import counted
 from groundset.filters.options import EngineOptions
 from groundset.options import Options, add_flags, build_options
 from groundset.training.attention.options import AttentionOptions
@@ -41,10 +42,10 @@ def run(arguments: argparse.Namespace) -> None:
 
     if card := train_grounder(samples, arguments.output, model, recipe, loop, running, masks):
         groundable, refused = card.calibration.accuracies(card.threshold)
-        print(
-            f"Saved {arguments.output}. On the images set aside, it finds {groundable:.1%} of what is there"
-        )
-        print(f"and refuses {refused:.1%} of what is not. `groundset evaluate` measures it on other images.")
+        there, absent = card.calibration.groundable, len(card.calibration.absent)
+        print(f"Saved {arguments.output}. `groundset evaluate` measures it. On the images set aside, it")
+        print(f"  finds {groundable:.1%} of {counted(there, 'phrase')} in the picture")
+        print(f"  refuses {refused:.1%} of {counted(absent, 'absent phrase')}")
 
 
 def main() -> int:

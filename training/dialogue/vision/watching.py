@@ -1,11 +1,11 @@
 """Ranks texts in each frame: from that frame alone, or with what the frames before it showed."""
 
 from collections import deque
-from concurrent.futures import ThreadPoolExecutor
 from typing import NamedTuple
 
 import numpy as np
 
+from groundset.filters.engine.threads import model_pool
 from groundset.training.dialogue.options import DialogueOptions
 from groundset.training.dialogue.vision.camera import Camera, moved
 from groundset.training.dialogue.vision.evidence import Evidence, Ranked, Step
@@ -52,7 +52,7 @@ class WithTracks(FrameByFrame):
     def __init__(self, options: DialogueOptions, tracker: Tracker | None = None) -> None:
         super().__init__(options)
         self._tracker = tracker or BotSortTracker()
-        self._helper = ThreadPoolExecutor(1)
+        self._viewers = model_pool(2 if options.second_look else 1, "view")
         self._start_again()
 
     def _start_again(self) -> None:
@@ -79,17 +79,17 @@ class WithTracks(FrameByFrame):
         ]
 
     def _look(self, frame: Frame, texts: list[str]) -> tuple[np.ndarray, _Looks]:
-        """The frame before guides the second look, so that the two views can take a core each."""
-        wide = self._helper.submit(frame.view)
+        """The frame before guides the second look, so that the two views can share the cores."""
+        wide = self._viewers.submit(frame.view)
         motion = self._camera.motion(frame.image)
         self._windows = moved(self._windows[-_WINDOWS_KEPT:], motion)
         if self._recent and self._options.second_look:
             window = choose_window(self._guides(texts, motion), frame.image.size, list(self._windows))
-            close = frame.view(window) if window else None
+            close = self._viewers.submit(frame.view, window).result() if window else None
             looks = _Looks(wide.result(), close)
         else:
             wide.result()
-            looks = _Looks.of(frame, texts, self._options.second_look)
+            looks = self._viewers.submit(_Looks.of, frame, texts, self._options.second_look).result()
         if looks.close:
             self._windows = np.r_[self._windows, [looks.close.window]]
         return motion, looks

@@ -1,10 +1,10 @@
 """What the ICA loss does to a captioner on Flickr8k: its attention, its captions and its training time."""
 
-import hashlib
 import statistics
 import time
 from collections.abc import Sequence
 from dataclasses import replace as with_settings
+from functools import partial
 from pathlib import Path
 
 import torch
@@ -13,8 +13,8 @@ from msgspec.structs import replace
 from benchmarks.attention_grounder import WEIGHTS as GROUNDER_ARMS
 from benchmarks.attention_grounder import grounder_scores
 from benchmarks.attention_pointing import attention_hits, centre_hits, shares
+from benchmarks.kept import FOLDER, trained_once
 from groundset.annotated import AnnotatedSample
-from groundset.files import cache_folder
 from groundset.filters.options import EngineOptions
 from groundset.training.attention.options import AttentionOptions
 from groundset.training.captioning.captioner import Captioner
@@ -40,17 +40,15 @@ ARMS = {
     "default": _DEFAULT,
 }
 
-_FOLDER = cache_folder() / "benchmarks"
-
 
 def measure(data: Path) -> dict[str, object]:
     use_test_weights()
-    splits = divide(load_captions([str(data / "flickr8k")], ImageOptions()), _FOLDER)
+    splits = divide(load_captions([str(data / "flickr8k")], ImageOptions()), FOLDER)
     options = DataOptions(images=(str(data / "flickr8k" / "images"),))
     boxed = [one for one in load_datasets([str(data / "flickr30k_entities")], options) if one.split == "test"]
     folders = {(arm, seed): trained(splits, ARMS[arm], seed) for seed in SEEDS for arm in ARMS}
 
-    scorer = Scorer()
+    refcoco, scorer = load_datasets([str(data / "refcoco")], DataOptions()), Scorer()
     runs = {arm: [_scores(folders[arm, seed], splits, boxed, scorer) for seed in SEEDS] for arm in ARMS}
     gains = {
         arm: _summary([{name: run[name] - base[name] for name in run} for run, base in pairs])
@@ -66,7 +64,7 @@ def measure(data: Path) -> dict[str, object]:
         "arms": {arm: _summary(own) for arm, own in runs.items()},
         "gains": gains,
         "grounder": {
-            arm: _summary([grounder_scores(data, arm, seed) for seed in GROUNDER_SEEDS])
+            arm: _summary([grounder_scores(refcoco, arm, seed) for seed in GROUNDER_SEEDS])
             for arm in GROUNDER_ARMS
         },
         "unavailable": scorer(["a"], [["a"]]).unavailable,
@@ -74,14 +72,12 @@ def measure(data: Path) -> dict[str, object]:
 
 
 def trained(splits: Splits, settings: Settings, seed: int) -> Path:
-    """The run's folder, which is named by its data and settings. An unfinished run goes on."""
     settings = with_settings(settings, loop=replace(settings.loop, seed=seed))
     images = [image for split in splits.values() for image in split]
     content = [(sample.image_id, sample.split, captions) for sample, captions in images]
-    folder = _FOLDER / f"captioner-{hashlib.sha256(repr((settings, content)).encode()).hexdigest()[:12]}"
-    if not (folder / CARD_FILE).exists():
-        train_captioner(images, folder, settings)
-    return folder
+    return trained_once(
+        "captioner", (settings, content), CARD_FILE, partial(train_captioner, images, settings=settings)
+    )
 
 
 def _scores(

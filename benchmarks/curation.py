@@ -6,7 +6,8 @@ from pathlib import Path
 
 import pyarrow.parquet as pq
 
-from benchmarks.racing import BEAM_RUN, EVERY_IMAGE, GROUNDSET, curate, race, reference, timed
+from benchmarks.racing import BEAM_RUN, EVERY_IMAGE, GROUNDSET, curate, race, reference
+from benchmarks.timing import timed
 from tests.weights import use_test_weights
 
 

@@ -7,7 +7,7 @@ from importlib.metadata import version
 from pathlib import Path
 
 from benchmarks.environments import installed
-from benchmarks.racing import Measured, timed
+from benchmarks.timing import Measured, timed
 from groundset.store.catalog import locate
 
 VERSION = "1.6.1"

@@ -1,20 +1,20 @@
 """The default grounder's accuracy, refusals and speed, all from one checkpoint at its stored threshold."""
 
-import hashlib
 import statistics
 import time
 from collections.abc import Callable, Sequence
 from pathlib import Path
 
+import joblib
 import torch
 import transformers
 from msgspec.structs import replace
 from PIL import Image
 
+from benchmarks.kept import trained_once
 from benchmarks.tweet_labels import labelled_tweets
 from groundset import Grounder
 from groundset.annotated import AnnotatedSample
-from groundset.files import cache_folder
 from groundset.filters.models.pretrained import load_pretrained
 from groundset.filters.options import EngineOptions
 from groundset.training.data.loading import DataOptions, load_datasets, open_image
@@ -70,7 +70,7 @@ def measure(data: Path) -> dict[str, object]:
             "tweets": shares_of(zero_shot, tweets),
         },
         "on_stock_features": shares_of(_on_stock_features(grounder, folder), refcoco_plus),
-        **_speed(Grounder.load(folder, device="cpu"), refcoco_plus),  # a new one has no cached phrases
+        **speed(folder, refcoco_plus),
         "threshold": round(grounder.threshold, 3),
     }
 
@@ -83,12 +83,11 @@ def public_datasets(data: Path) -> list[AnnotatedSample]:
 
 
 def trained(samples: Sequence[AnnotatedSample], recipe: RecipeOptions, loop: GrounderLoopOptions) -> Path:
-    """The run's folder, which is named by its data and settings. An unfinished run goes on."""
-    identity = repr((FORMAT_VERSION, ModelOptions(), recipe, loop, [sample.sample_id for sample in samples]))
-    folder = cache_folder() / "benchmarks" / f"grounder-{hashlib.sha256(identity.encode()).hexdigest()[:12]}"
-    if not (folder / CARD_FILE).exists():
+    def train(folder: Path) -> None:
         train_grounder(samples, folder, ModelOptions(), recipe, loop, EngineOptions())
-    return folder
+
+    identity = FORMAT_VERSION, ModelOptions(), recipe, loop, [sample.sample_id for sample in samples]
+    return trained_once("grounder", identity, CARD_FILE, train)
 
 
 def shares_of(grounder: Grounder, samples: Sequence[AnnotatedSample]) -> dict[str, float]:
@@ -113,16 +112,17 @@ def _on_stock_features(grounder: Grounder, folder: Path) -> Grounder:
     return Grounder(model, grounder.card)
 
 
-def _speed(grounder: Grounder, samples: Sequence[AnnotatedSample]) -> dict[str, float]:
-    """CPU seconds from a decoded image to boxes, on one thread. The two take turns, to share any noise."""
-    torch.set_num_threads(1)
+def speed(folder: Path, samples: Sequence[AnnotatedSample]) -> dict[str, float]:
+    """Seconds from a decoded image to boxes, on all cores. The two take turns, to share any noise."""
+    grounder = Grounder.load(folder, device="cpu")  # a new one has no cached phrases
+    torch.set_num_threads(joblib.cpu_count())
     stock, ours, theirs = _stock_owl_vit(), [], []
     for sample in [sample for sample in samples if len(sample.queries) >= TIMED_PHRASES][: TIMED_IMAGES + 1]:
         image, phrases = open_image(sample), [query.text for query in sample.queries[:TIMED_PHRASES]]
         for ground, seconds in ((grounder.ground, ours), (stock, theirs)):
-            start = time.process_time()
+            start = time.perf_counter()
             ground(image, phrases)
-            seconds.append(time.process_time() - start)
+            seconds.append(time.perf_counter() - start)
     fast, slow = statistics.median(ours[1:]), statistics.median(theirs[1:])  # the first call warms up
     return {"speedup": round(slow / fast, 2), "seconds": round(fast, 3), "stock_seconds": round(slow, 3)}
 

@@ -1,28 +1,19 @@
 """Times `groundset curate` and the stock baseline in turns, so that both meet the same noise."""
 
 import json
-import os
 import statistics
-import subprocess
 import sys
-import time
 from dataclasses import dataclass, field
 from pathlib import Path
 
 from PIL import Image
 
+from benchmarks.timing import Measured, timed
+
 GROUNDSET = [sys.executable, "-m", "groundset"]
 BEAM_RUN = [Path(sys.executable).with_name("beam"), "run", Path(__file__).parents[1] / "pipeline/curate.py"]
 # Or we would skip the images of posts with no query, which the baseline judges.
 EVERY_IMAGE = "--min-queries=0"
-
-
-@dataclass
-class Measured:
-    seconds: float
-    cpu_seconds: float
-    peak_gb: float
-    output: str
 
 
 @dataclass
@@ -80,18 +71,6 @@ def curate_one_post(data: Path, output: Path, *flags: str) -> Measured:
 def reference(data: Path) -> list[dict]:
     """The stock libraries' verdict on each tweet, and its label."""
     return [json.loads(line) for line in (data.parent / "reference/tweets.jsonl").read_bytes().splitlines()]
-
-
-def timed(command: list, env: dict[str, str] | None = None) -> Measured:
-    start = time.perf_counter()
-    with subprocess.Popen(command, stdout=subprocess.PIPE, text=True, env=env) as process:
-        output = process.stdout.read()
-        _, status, usage = os.wait4(process.pid, 0)
-    if status:
-        raise SystemExit(f"{command} failed")
-    kilobytes = usage.ru_maxrss / (1024 if sys.platform == "darwin" else 1)
-    seconds = time.perf_counter() - start
-    return Measured(seconds, usage.ru_utime + usage.ru_stime, kilobytes * 1024 / 1e9, output)
 
 
 def _startup(data: Path, runs: Path, preset: str) -> Measured:

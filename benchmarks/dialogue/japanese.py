@@ -1,29 +1,30 @@
 """Recall@1 of COCO's category names in Japanese and in English, by one multilingual grounder."""
 
-import hashlib
 import json
 from collections import defaultdict
 from pathlib import Path
 
 from benchmarks.dialogue.caching import with_cached_frames
 from benchmarks.dialogue.japanese_names import TEST
+from benchmarks.kept import trained_once
 from groundset import Grounder
 from groundset.boxes import iou
 from groundset.cli.main import main
-from groundset.files import cache_folder
 from groundset.training.grounding.checkpoint import CARD_FILE, FORMAT_VERSION
 from groundset.training.grounding.options import with_preset
 
 
 def multilingual_grounder(data: Path) -> Path:
     """Trained on the RefCOCO subset, which is all English, and kept."""
-    recipe = hashlib.sha256(repr((FORMAT_VERSION, with_preset({"preset": "multilingual"}))).encode())
-    folder = cache_folder() / "benchmarks" / f"multilingual-{recipe.hexdigest()[:12]}"
-    if not (folder / CARD_FILE).exists():
+
+    def train(folder: Path) -> None:
         flags = ["--preset", "multilingual", "--no-enrich", "--output", str(folder)]
         if main(["train-grounder", str(data / "refcoco"), *flags]):
             raise SystemExit(1)
-    return folder
+
+    return trained_once(
+        "multilingual", (FORMAT_VERSION, with_preset({"preset": "multilingual"})), CARD_FILE, train
+    )
 
 
 def measure_japanese(data: Path, zero_shot: Grounder) -> dict[str, float]:

@@ -8,7 +8,7 @@ from unittest import mock
 
 from benchmarks.interfaces.commands import cases
 from benchmarks.interfaces.inputs import Inputs
-from benchmarks.racing import timed
+from benchmarks.timing import timed
 from groundset.annotation.server.home import StudioHome
 from groundset.annotation.server.process import running_studio
 from groundset.files import cache_folder
@@ -33,6 +33,6 @@ def measure(data: Path) -> dict[str, object]:
 def _apart(scratch: Path) -> dict[str, str]:
     (cache := scratch / "cache" / "groundset").mkdir(parents=True)
     (cache_folder() / "converted").mkdir(parents=True, exist_ok=True)
-    for kept in (cache_folder() / "converted", *cache_folder().glob("label-studio-*")):
+    for kept in (cache_folder() / "converted", *cache_folder().glob("label-studio-*/")):
         (cache / kept.name).symlink_to(kept)
     return {"XDG_CACHE_HOME": str(cache.parent), "GROUNDSET_STUDIO": str(scratch / "studio")}

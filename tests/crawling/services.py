@@ -43,7 +43,8 @@ def mastodon(results):
         hashtag = unquote(request.path.removeprefix("/api/v1/timelines/tag/"))
         if hashtag not in results:
             return json_reply({"error": "Record not found"}, 404)
-        older = [number for number in results[hashtag] if number < float(request.query.get("max_id", "inf"))]
+        newest = float(request.query.get("max_id", "inf"))
+        older = [number for number in results[hashtag] if number < newest]
         size = max(1, min(int(request.query["limit"]), 40) - 1)  # pages come short when statuses are filtered
         return json_reply([status(number) for number in older[:size]])
 

@@ -10,7 +10,7 @@ import pytest
 import torch
 
 from groundset.errors import GroundsetError
-from groundset.filters.engine import batching, openvino_engine
+from groundset.filters.engine import batching, conversion, openvino_engine
 from groundset.filters.engine.batching import Batcher
 from groundset.filters.engine.blueprint import Blueprint, Shortcut
 from groundset.filters.engine.choice import choose_engine
@@ -64,7 +64,7 @@ def test_a_lone_image_gets_every_core_and_a_pooled_one_gets_one(blueprint):
 
 
 def test_a_wrong_conversion_is_an_error_every_time(blueprint, monkeypatch):
-    monkeypatch.setattr(openvino_engine, "convert", lambda module, plan: convert(dimmed(module), plan))
+    monkeypatch.setattr(conversion, "convert", lambda module, plan: convert(dimmed(module), plan))
     for _ in range(2):
         with pytest.raises(GroundsetError, match="does not match its original"):
             OpenVinoEngine(1).load(blueprint)

@@ -1,10 +1,11 @@
-"""Judges suspect images in a child process, so that one that kills its process costs only itself."""
+"""Judges suspect images in a child process, so that one that kills or hangs it costs only itself."""
 
 import os
 import pickle
 import subprocess
 import sys
 import threading
+import time
 from contextlib import suppress
 from typing import IO, Any
 
@@ -13,6 +14,8 @@ from groundset.filters.cascade import Readings
 from groundset.filters.engine.threads import model_pool
 from groundset.pipeline.job import Job
 from groundset.pipeline.scoring.questions import Question
+
+PATIENCE_SECONDS = 600  # enough to convert the models first
 
 
 class Quarantine:
@@ -26,16 +29,18 @@ class Quarantine:
         self._killers: dict[int, str] = {}
 
     def ask(self, question: Question, readings: Readings, content: bytes) -> Any:
-        """As `Question.put`. If the child dies, the image is rejected as `crashed`."""
+        """As `Question.put`. If the child dies or hangs, the image is rejected as `crashed`."""
         self._waiting.add(threading.get_ident())
         with self._turn:
+            deadline = time.monotonic() + PATIENCE_SECONDS
             try:
                 if detail := self._killers.get(hash(content)):
                     raise Rejection("crashed", detail, may_pass=True)
                 self._child = self._child or self._start()
                 found, answer = self._exchange(self._child, (question, readings, content))
             except (EOFError, BrokenPipeError, pickle.UnpicklingError):
-                detail = f"it kills the process that judges it (exit status {self._stop()})"
+                harm = "hangs" if time.monotonic() > deadline else "kills"
+                detail = f"it {harm} the process that judges it (exit status {self._stop()})"
                 self._killers[hash(content)] = detail
                 raise Rejection("crashed", detail, may_pass=True) from None
             finally:
@@ -70,8 +75,14 @@ class Quarantine:
     @staticmethod
     def _exchange(child: subprocess.Popen[bytes], request: object) -> Any:
         assert child.stdin and child.stdout
-        _send(request, child.stdin)
-        return pickle.load(child.stdout)
+        watchdog = threading.Timer(PATIENCE_SECONDS, child.kill)
+        watchdog.daemon = True
+        watchdog.start()
+        try:
+            _send(request, child.stdin)
+            return pickle.load(child.stdout)
+        finally:
+            watchdog.cancel()
 
 
 def _send(message: object, pipe: IO[bytes]) -> None:

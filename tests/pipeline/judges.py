@@ -15,6 +15,7 @@ class LoggingJudges(TrivialJudges):
             with open(log, "a") as lines:  # noqa: PTH123
                 lines.write(f"{os.getpid()}\n")
         if image.width == POISON_WIDTH:
+            time.sleep(float(os.environ.get("POISON_SECONDS", 0)))
             os.kill(os.getpid(), signal.SIGKILL)
         time.sleep(float(os.environ.get("JUDGES_SECONDS", 0)))
         return super().look(image)

@@ -3,6 +3,7 @@ import subprocess
 import sys
 
 import pytest
+import torch
 
 from groundset.cli.curate_options import gather_options
 from groundset.cli.main import main
@@ -111,3 +112,11 @@ print(any([sends, events.enabled, yolo.AUTOINSTALL, isinstance(nncf.telemetry, n
 """
     assert python(code, HOME=str(tmp_path), CI="") == "False"
     assert not (tmp_path / "intel").exists()
+
+
+@pytest.mark.skipif(torch.cuda.is_available(), reason="a GPU's engine is torch")
+def test_once_the_models_are_converted_curation_needs_no_torch(sample, sample_run, tmp_path):
+    program = "import sys; from groundset.cli.main import main; main(); print('torch' in sys.modules)"
+    command = [sys.executable, "-c", program, "curate", sample, "--output", tmp_path]
+    printed = subprocess.check_output(command, text=True)
+    assert printed.startswith("Kept 4 ") and printed.endswith("False\n")

@@ -10,6 +10,7 @@ import pytest
 
 from groundset.pipeline import graph
 from groundset.pipeline.run_folder import RunFolder
+from groundset.pipeline.scoring import quarantine
 from groundset.pipeline.scoring.scorer import Scorer
 from tests.pipeline import processes
 from tests.pipeline.crawls import result, run, table, with_poison
@@ -89,6 +90,17 @@ def test_an_image_that_kills_its_process_is_set_aside(crawl, undisturbed, tmp_pa
     _, decisions, samples = result(tmp_path / "run")
     assert (decisions[:-2], samples) == undisturbed[1:]
     assert [(row["reason"], row["detail"][-3:]) for row in decisions[-2:]] == [("crashed", "-9)")] * 2
+
+
+def test_an_image_that_hangs_is_set_aside_after_a_kill(crawl, undisturbed, tmp_path, monkeypatch):
+    posts = with_poison(crawl, tmp_path / "input")
+    assert processes.finish(posts, tmp_path / "run") == -signal.SIGKILL
+    monkeypatch.setenv("POISON_SECONDS", "3600")
+    monkeypatch.setattr(quarantine, "PATIENCE_SECONDS", 12)
+    assert run(posts, tmp_path / "run") == 0
+    _, decisions, samples = result(tmp_path / "run")
+    assert (decisions[:-2], samples) == undisturbed[1:]
+    assert all(row["detail"].startswith("it hangs") for row in decisions[-2:])
 
 
 def test_a_second_command_is_refused_while_the_first_holds_the_folder(crawl, tmp_path, capsys):

@@ -55,16 +55,22 @@ def _is_fragment(word: str) -> bool:
 
 @functools.cache
 def word_frequencies() -> dict[str, float]:
-    """Cached on disk, as wordfreq takes most of a second to unpack its list."""
+    """Cached on disk where that is allowed, as wordfreq takes most of a second to unpack its list."""
 
     def fill(folder: Path) -> None:
-        import wordfreq
+        (folder / "words.json").write_bytes(msgspec.json.encode(_commonest_words()))
 
-        commonest = itertools.islice(wordfreq.get_frequency_dict("en", "large").items(), VOCABULARY_SIZE)
-        (folder / "words.json").write_bytes(msgspec.json.encode(dict(commonest)))
-
-    folder = cached_folder(("wordfreq", version("wordfreq"), str(VOCABULARY_SIZE)), fill)
+    try:
+        folder = cached_folder(("wordfreq", version("wordfreq"), str(VOCABULARY_SIZE)), fill)
+    except OSError:
+        return _commonest_words()
     return msgspec.json.decode((folder / "words.json").read_bytes())
+
+
+def _commonest_words() -> dict[str, float]:
+    import wordfreq
+
+    return dict(itertools.islice(wordfreq.get_frequency_dict("en", "large").items(), VOCABULARY_SIZE))
 
 
 @functools.cache

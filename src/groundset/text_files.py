@@ -2,11 +2,13 @@
 
 import io
 from pathlib import Path
-from typing import Any
+from typing import TypeVar
 
 import msgspec
 
 from groundset.errors import GroundsetError
+
+T = TypeVar("T")
 
 
 def read_text(path: Path) -> str:
@@ -24,7 +26,7 @@ def decoded(data: bytes, where: object) -> str:
         raise GroundsetError(f"{where} is not UTF-8 text ({error}). Save it as UTF-8.") from None
 
 
-def read_json(path: Path, kind: Any) -> Any:
+def read_json(path: Path, kind: type[T]) -> T:
     """Builds only the fields of `kind`, which spares the memory that COCO's masks would take."""
     try:
         return msgspec.json.decode(read_text(path), type=kind, strict=False)

@@ -6,7 +6,7 @@ from benchmarks import queries as benchmark
 from groundset import extract_queries
 from groundset.errors import GroundsetError
 from groundset.filters.queries.extractor import default_extractor
-from groundset.filters.queries.hashtags import hashtag_words
+from groundset.filters.queries.hashtags import hashtag_words, word_frequencies
 
 
 def spans(text):
@@ -120,3 +120,10 @@ def test_an_endless_text_is_refused():
 def test_queries_recover_the_answerable_expressions_of_real_posts(shared):
     figures = benchmark.measure(shared / "data")
     assert figures["recall"] >= 0.95 and figures["queries_per_post"] <= 10
+
+
+def test_the_word_list_is_the_same_where_nothing_can_be_cached(tmp_path, monkeypatch):
+    cached = word_frequencies()
+    (tmp_path / "file").touch()
+    monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path / "file"))
+    assert list(word_frequencies.__wrapped__().items()) == list(cached.items())

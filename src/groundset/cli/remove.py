@@ -38,10 +38,8 @@ def run(arguments: argparse.Namespace) -> None:
     path = Path(arguments.run)
     unknown = sorted(Run(path).never_seen(post_ids))
     removed = remove_from_disk(path, post_ids)
-    gone, annotated = (
-        counted(remove_posts(path, post_ids), "sample"),
-        counted(removed.samples, "annotated one"),
-    )
+    gone = counted(remove_posts(path, post_ids), "sample")
+    annotated = counted(removed.samples, "annotated one")
     print(f"Removed {gone}, {annotated} and {counted(removed.images, 'image')}.")
     for folder in removed.exports:
         print(f"Rewrote the export in {folder}.")

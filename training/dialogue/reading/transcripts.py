@@ -43,7 +43,7 @@ def read_transcript(path: Path) -> list[Utterance]:
 
 
 def _from_json(path: Path) -> list[Utterance]:
-    document = read_json(path, list[_Line] | _Document)
+    document: list[_Line] | _Document = read_json(path, list[_Line] | _Document)  # type: ignore[arg-type]
     if isinstance(document, list):
         document = _Document(document)
     per_second = 1000 if document.scenario_id else 1

@@ -23,7 +23,7 @@ class Classifier:
         self._weights = weights
         try:
             self._config = json.loads((weights.path / "config.json").read_bytes())
-            self._recipe = self._config["pretrained_cfg"]
+            _, self._recipe = self._config["architecture"], self._config["pretrained_cfg"]
             self._side = self._recipe["input_size"][-1]
         except (OSError, ValueError, KeyError) as error:
             raise GroundsetError(f"{weights.path} is not a timm model's folder: {error!r}") from None

@@ -69,6 +69,13 @@ def test_preprocessing_follows_the_checkpoint(tmp_path):
     assert Classifier(locate(str(tmp_path)), PLAIN).classify(PHOTOS[0])[0][:20].tolist() == expected
 
 
+def test_a_classifier_with_no_architecture_is_named(tmp_path):
+    config = {"num_classes": 1000, "pretrained_cfg": {"input_size": [3, 96, 96]}}
+    (tmp_path / "config.json").write_text(json.dumps(config))
+    with pytest.raises(GroundsetError, match=r"not a timm model's folder.*architecture"):
+        Classifier(locate(str(tmp_path)), PLAIN)
+
+
 def test_boxes_equal_ultralytics_whatever_is_detected_alongside(engine, stock):
     yolo = DetectionReader(locate("yolo26n.pt"), engine)
     with model_pool(3, "test") as threads:

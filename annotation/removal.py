@@ -16,7 +16,7 @@ from groundset.annotation.pulling.report import forget_problems
 from groundset.annotation.pushing.tickets import Ticket
 from groundset.annotation.runs import Run, exclusive, post_key_of_image
 from groundset.mixes import prune_mixes
-from groundset.removals import post_key, record_removed, removed_keys
+from groundset.removals import is_among, post_key, record_removed, removed_keys
 from groundset.splits import SplitLedger
 
 
@@ -66,7 +66,7 @@ def remove_from_server(run: Path, options: StudioOptions) -> int:
 def _remove_from_dataset(dataset: Path, keys: set[str], removed: RemovedFromDisk) -> None:
     def others() -> Iterator[AnnotatedSample]:
         for sample in read_annotated(dataset):
-            if sample.post_id is not None and post_key(sample.post_id) in keys:
+            if is_among(sample.post_id, keys):
                 removed.samples += 1
             else:
                 yield sample

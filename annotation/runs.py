@@ -9,6 +9,7 @@ from typing import Any
 from groundset.annotated import shard_rows
 from groundset.documents import Document, load_document, save_document
 from groundset.errors import GroundsetError
+from groundset.files import portable_path
 from groundset.locks import locked
 from groundset.removals import post_key, removed_keys
 from groundset.schemas import DECISIONS, SAMPLES, open_shard
@@ -79,9 +80,3 @@ def image_name(post_id: str, sample_id: str, suffix: str) -> str:
 
 def post_key_of_image(name: str) -> str:
     return name.partition("_")[0]
-
-
-def portable_path(path: Path, base: Path) -> str:
-    """Relative if `path` is inside `base`, so that it moves with it. `base / result` finds it again."""
-    path, base = path.resolve(), base.resolve()
-    return str(path.relative_to(base) if path.is_relative_to(base) else path)

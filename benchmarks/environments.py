@@ -5,12 +5,12 @@ import sys
 import venv
 from pathlib import Path
 
-from groundset.files import cache_folder
+from benchmarks.kept import FOLDER
 
 
 def installed(name: str, *requirements: str) -> Path:
     """The environment's folder of commands. It is installed on first use."""
-    folder = cache_folder() / "benchmarks" / name
+    folder = FOLDER / name
     if not (folder / "ready").exists():
         print(f"Installing {name} into {folder}", file=sys.stderr)
         venv.create(folder, clear=True, with_pip=True)

@@ -70,7 +70,7 @@ def measure(data: Path) -> dict[str, object]:
             "tweets": shares_of(zero_shot, tweets),
         },
         "on_stock_features": shares_of(_on_stock_features(grounder, folder), refcoco_plus),
-        **speed(folder, refcoco_plus),
+        **_speed(folder, refcoco_plus),
         "threshold": round(grounder.threshold, 3),
     }
 
@@ -112,7 +112,7 @@ def _on_stock_features(grounder: Grounder, folder: Path) -> Grounder:
     return Grounder(model, grounder.card)
 
 
-def speed(folder: Path, samples: Sequence[AnnotatedSample]) -> dict[str, float]:
+def _speed(folder: Path, samples: Sequence[AnnotatedSample]) -> dict[str, float]:
     """Seconds from a decoded image to boxes, on all cores. The two take turns, to share any noise."""
     grounder = Grounder.load(folder, device="cpu")  # a new one has no cached phrases
     torch.set_num_threads(joblib.cpu_count())

@@ -1,4 +1,4 @@
-"""Models that a benchmark trains once, and later runs reuse."""
+"""Where benchmarks keep what later runs reuse, such as the models that they train."""
 
 import hashlib
 from collections.abc import Callable

@@ -13,13 +13,13 @@ from pathlib import Path
 from PIL import Image, ImageOps
 
 from benchmarks.cluster import dask_cluster, pin_to_cores, runner_flags
+from benchmarks.kept import FOLDER
 from benchmarks.racing import BEAM_RUN, EVERY_IMAGE, curate, curate_one_post, tweets
 from benchmarks.timing import timed
 from benchmarks.trivial_judges import picture
-from groundset.files import cache_folder
 from tests.weights import use_test_weights
 
-INPUTS = cache_folder() / "benchmarks" / "scale"
+INPUTS = FOLDER / "scale"
 SMALL, ON_DASK, LARGE, MILLION = 800, 2048, 8000, 1_000_000
 
 

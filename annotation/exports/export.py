@@ -10,9 +10,10 @@ from groundset.annotated import AnnotatedSample, read_annotated, shard_paths
 from groundset.annotation.exports.card import Card
 from groundset.annotation.exports.formats import FORMATS
 from groundset.annotation.exports.privacy import without_authors
-from groundset.annotation.runs import exclusive, portable_path
+from groundset.annotation.runs import exclusive
 from groundset.documents import Document, load_document, save_document
 from groundset.errors import GroundsetError
+from groundset.files import portable_path
 from groundset.removals import post_key
 from groundset.splits import SHARES
 

@@ -14,9 +14,10 @@ import msgspec
 import numpy as np
 from PIL import Image
 
+from benchmarks.kept import FOLDER
 from benchmarks.probe import generated
 from benchmarks.racing import reference, tweets
-from groundset.files import cache_folder, file_sha256, write_atomically
+from groundset.files import file_sha256, write_atomically
 from groundset.filters.cascade import Cascade, Judgement, ModelSet, Readings
 from groundset.filters.engine.choice import choose_engine
 from groundset.filters.options import EngineOptions, GateOptions, ModelOptions
@@ -27,7 +28,7 @@ from groundset.filters.similarity import class_similarities
 from groundset.images import decode_image
 from tests.weights import use_test_weights
 
-CACHE = cache_folder() / "benchmarks" / "quality.msgpack"
+CACHE = FOLDER / "quality.msgpack"
 GENERATED = {generated.photo: 400, generated.grid: 400, generated.meme: 150, generated.drawing: 150}
 SOURCE_PHOTOS = 1000
 

@@ -1,4 +1,4 @@
-"""Where derived files go, writing files so that no reader sees half of one, and hashing them."""
+"""Where derived files go, writing files so that no reader sees half of one, hashing and naming them."""
 
 import hashlib
 import os
@@ -38,3 +38,9 @@ def write_atomically(target: Path, data: bytes) -> None:
 def file_sha256(path: Path) -> str:
     with path.open("rb") as file:
         return hashlib.file_digest(file, "sha256").hexdigest()
+
+
+def portable_path(path: Path, base: Path) -> str:
+    """Relative if `path` is inside `base`, so that it moves with it. `base / result` finds it again."""
+    path, base = path.resolve(), base.resolve()
+    return str(path.relative_to(base) if path.is_relative_to(base) else path)

@@ -7,7 +7,8 @@ from msgspec.structs import replace
 
 from groundset.annotated import AnnotatedQuery, AnnotatedSample, read_annotated, shard_paths, write_annotated
 from groundset.documents import Document, load_document, save_document
-from groundset.removals import post_key
+from groundset.files import portable_path
+from groundset.removals import is_among
 
 MARKER = ".groundset-mix"
 _LIST = "mixes.json"
@@ -19,14 +20,14 @@ class _Mixes(Document):
 
 def note_mix(dataset: Path, mix: Path) -> None:
     noted = load_document(dataset / _LIST, _Mixes).folders
-    save_document(dataset / _LIST, _Mixes(folders=sorted({*noted, str(mix.resolve())})))
+    save_document(dataset / _LIST, _Mixes(folders=sorted({*noted, portable_path(mix, dataset)})))
 
 
 def prune_mixes(dataset: Path, post_keys: set[str]) -> list[Path]:
     """Rewrites the dataset's mixes, and their own, that hold any of the posts."""
     mixes = [dataset]
     for source in mixes:
-        noted = map(Path, load_document(source / _LIST, _Mixes).folders)
+        noted = (source / name for name in load_document(source / _LIST, _Mixes).folders)
         mixes += [mix for mix in noted if mix not in mixes and (mix / MARKER).exists()]
     return [mix for mix in mixes[1:] if shard_paths(mix) and _prune(mix, post_keys)]
 
@@ -34,18 +35,15 @@ def prune_mixes(dataset: Path, post_keys: set[str]) -> list[Path]:
 def _prune(mix: Path, post_keys: set[str]) -> bool:
     """A post's phrases also go, where they were lent to other images as negatives."""
 
-    def is_removed(sample: AnnotatedSample) -> bool:
-        return sample.post_id is not None and post_key(sample.post_id) in post_keys
-
     def is_lent(query: AnnotatedQuery) -> bool:
         return query.origin == "generated" and query.absent and query.text in phrases
 
     def others() -> Iterator[AnnotatedSample]:
         for sample in read_annotated(mix):
-            if not is_removed(sample):
+            if not is_among(sample.post_id, post_keys):
                 yield replace(sample, queries=tuple(one for one in sample.queries if not is_lent(one)))
 
-    removed = [sample.queries for sample in read_annotated(mix) if is_removed(sample)]
+    removed = [sample.queries for sample in read_annotated(mix) if is_among(sample.post_id, post_keys)]
     phrases = {query.text for queries in removed for query in queries if query.boxes}
     if removed:
         write_annotated(mix, others())

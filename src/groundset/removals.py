@@ -17,6 +17,10 @@ def post_key(post_id: str) -> str:
     return hashlib.sha256(post_id.encode()).hexdigest()[:24]
 
 
+def is_among(post_id: str | None, keys: set[str]) -> bool:
+    return post_id is not None and post_key(post_id) in keys
+
+
 def removed_keys(folder: Path) -> set[str]:
     path = folder / "removed.txt"
     if not path.exists():

@@ -44,7 +44,7 @@ def _video_frames(path: Path, fps: float) -> Iterator[tuple[float, Image.Image]]
                 raise GroundsetError(f"{path} has no video.")
             stream = container.streams.video[0]
             for index, frame in enumerate(container.decode(stream)):
-                clock = index / float(stream.guessed_rate or 25) if frame.pts is None else frame.time
+                clock = index / float(stream.guessed_rate or 25) if frame.time is None else frame.time
                 if first is None:  # subtitles count from the file's start, which may be its sound's
                     first = min(clock, (container.start_time or 0) / av.time_base)
                 time = round(clock - first, 6)

@@ -33,9 +33,7 @@ def quantise(model: ov.Model, blueprint: Blueprint, shortcut: Shortcut) -> ov.Mo
             nncf.Dataset(inputs),
             subset_size=len(inputs),
             model_type=nncf.ModelType.TRANSFORMER if shortcut.transformer else None,
-            ignored_scope=nncf.IgnoredScope(
-                patterns=[shortcut.float_layers] if shortcut.float_layers else []
-            ),
+            ignored_scope=nncf.Scope(patterns=[shortcut.float_layers] if shortcut.float_layers else []),
             # Bias correction pulls CRAFT's peaks under its threshold.
             advanced_parameters=nncf.AdvancedQuantizationParameters(disable_bias_correction=True),
         )

@@ -1,12 +1,11 @@
 """The rows that the report shows, with their thumbnails."""
 
 import functools
-import io
 
 import msgspec
 
 from groundset.errors import Rejection
-from groundset.images import decode_image
+from groundset.images import decode_image, encode_pixels
 from groundset.pipeline.job import Job
 from groundset.pipeline.report.choosing import EXPLICIT, Choice, choose
 from groundset.pipeline.report.thresholds import rules_in_order
@@ -66,10 +65,7 @@ def _thumbnail(row: Row, folder: RunFolder) -> bytes | None:
     except Rejection:  # the file has changed since it was judged
         return None
     image.thumbnail((THUMBNAIL_SIDE, THUMBNAIL_SIDE))
-    image.info.clear()
-    encoded = io.BytesIO()
-    image.save(encoded, "JPEG", quality=70)
-    return encoded.getvalue()
+    return encode_pixels(image, "JPEG", quality=70)
 
 
 def write_examples(folder: RunFolder, examples: list[Example]) -> None:

@@ -90,15 +90,20 @@ def storable_image(data: bytes) -> tuple[bytes, str]:
     if plain and (stripped := strip_metadata(data)):
         return stripped, ".jpg"
     image = decode_image(data)
-    image.info.clear()
-    encoded = io.BytesIO()
     # As a PNG, a camera's photo would be ten times the size, and a huge one too large to read back.
     huge = 3 * image.width * image.height > 0.99 * MAX_IMAGE_BYTES
     if (huge or image_suffix(data) in _CAMERA_FORMATS) and max(image.size) <= _LONGEST_JPEG_SIDE:
-        image.save(encoded, "JPEG", quality=95)
-        return encoded.getvalue(), ".jpg"
-    image.save(encoded, "PNG", compress_level=2)
-    return encoded.getvalue(), ".png"
+        return encode_pixels(image, "JPEG", quality=95), ".jpg"
+    return encode_pixels(image, "PNG", compress_level=2), ".png"
+
+
+def encode_pixels(image: Image.Image, format: str, **options: int) -> bytes:
+    """A file with none of the image's metadata."""
+    bare = image.copy()  # the original's decoder may still need its `info`
+    bare.info.clear()
+    encoded = io.BytesIO()
+    bare.save(encoded, format, **options)
+    return encoded.getvalue()
 
 
 @contextmanager

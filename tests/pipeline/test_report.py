@@ -4,6 +4,7 @@ from unittest import mock
 import numpy as np
 import pyarrow as pa
 
+from groundset.bundled_images import bundled_photo
 from groundset.filters.cascade import Cascade
 from groundset.filters.gate import Rule
 from groundset.pipeline.report.choosing import choose
@@ -55,6 +56,20 @@ def test_an_image_that_an_early_gate_rejected_is_screened_before_it_is_shown(sam
     with mock.patch.object(Cascade, "is_explicit", lambda self, readings, image, sensitive: True):
         assert curate(sample, run) == 0
     assert "<img" not in (run / "report.html").read_text()
+
+
+def test_a_small_image_of_any_format_is_kept_and_shown(tmp_path):
+    photo = bundled_photo("bus").resize((200, 160))
+    names = [f"bus.{suffix}" for suffix in ("jpg", "png", "gif", "webp", "avif", "bmp", "tif")]
+    for name in names:
+        photo.save(tmp_path / name)
+    posts = write_posts(
+        tmp_path / "posts.jsonl", [{"id": name, "text": "a bus", "image": name} for name in names]
+    )
+    assert curate(posts, tmp_path / "run", "--no-reject-off-topic", "--min-objects=0") == 0
+    assert reasons(tmp_path / "run") == dict.fromkeys(names)
+    shown = {example.post_id for example in read_examples(RunFolder(tmp_path / "run")) if example.thumbnail}
+    assert shown == set(names)
 
 
 def test_a_threshold_counts_what_it_costs_and_what_others_would():

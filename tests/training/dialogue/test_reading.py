@@ -53,7 +53,7 @@ def test_bad_transcripts_are_explained(tmp_path, name, data, message):
 def write_video(path, images, rate):
     with av.open(path, "w") as container:
         stream = container.add_stream("mpeg4", rate, width=images[0].width, height=images[0].height)
-        stream.bit_rate = 4_000_000
+        stream.codec_context.bit_rate = 4_000_000
         for image in images:
             container.mux(stream.encode(av.VideoFrame.from_image(image)))
         container.mux(stream.encode())

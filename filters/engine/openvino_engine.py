@@ -1,20 +1,18 @@
 """Runs networks on the CPU with OpenVINO. Only converting one needs torch."""
 
 import logging
-import threading
-from functools import partial
 from pathlib import Path
 
 import numpy as np
 import openvino as ov
 import openvino.opset13 as op
 
+from groundset.errors import GroundsetError
 from groundset.filters.engine.blueprint import Blueprint, Network, Shortcut
 from groundset.filters.engine.cache import cached_folder
 from groundset.filters.engine.check import find_mismatch, require_match
+from groundset.filters.engine.copies import Copies
 from groundset.filters.engine.pointwise import has_slow_products, with_pointwise_convolutions
-from groundset.filters.engine.threads import pool_size
-from groundset.filters.lazy import Lazy
 
 log = logging.getLogger(__name__)
 
@@ -87,27 +85,24 @@ class OpenVinoEngine:
         )
 
     def _compile(self, folder: Path, precision: str, shapes_recur: bool = True) -> Network:
-        def compiled(streams: int) -> ov.CompiledModel:
+        def compiled(threads: int) -> Network:
             settings = {
                 "INFERENCE_PRECISION_HINT": "bf16" if precision == "bf16" else "f32",
-                "NUM_STREAMS": streams,
-                "INFERENCE_NUM_THREADS": self.workers,
+                # One stream of one thread runs in its caller. A hand-over would leave cores idle.
+                "NUM_STREAMS": 1,
+                "INFERENCE_NUM_THREADS": threads,
                 "ENABLE_CPU_PINNING": False,
                 "CPU_RUNTIME_CACHE_CAPACITY": 2500 if shapes_recur else 100,
             }
-            return self._core.compile_model(folder / _NETWORK, "CPU", settings)
+            try:
+                request = self._core.compile_model(folder / _NETWORK, "CPU", settings).create_infer_request()
+            except RuntimeError as error:
+                raise GroundsetError(
+                    f"{folder} cannot be loaded. Delete it to have it remade. {error}"
+                ) from error
+            return lambda pixels: request.infer(pixels[None])[0][0]
 
-        by_streams: dict[int, Lazy[ov.CompiledModel]] = {}
-        of_thread = threading.local()
-
-        def run(pixels: np.ndarray) -> np.ndarray:
-            if not hasattr(of_thread, "request"):
-                streams = min(pool_size() or 1, self.workers)
-                model = by_streams.setdefault(streams, Lazy(str(folder), partial(compiled, streams)))
-                of_thread.request = model().create_infer_request()
-            return of_thread.request.infer(pixels[None])[0][0]
-
-        return run
+        return Copies(compiled, self.workers)
 
 
 def _original(blueprint: Blueprint) -> Network:

@@ -11,5 +11,10 @@ def model_pool(threads: int, name: str) -> ThreadPoolExecutor:
     return ThreadPoolExecutor(threads, name, setattr, (_this_thread, "pool_size", threads))
 
 
-def pool_size() -> int | None:
-    return getattr(_this_thread, "pool_size", None)
+def is_pooled() -> bool:
+    return hasattr(_this_thread, "pool_size")
+
+
+def core_share(cores: int) -> int:
+    """How many of the cores this thread may use."""
+    return max(cores // getattr(_this_thread, "pool_size", 1), 1)

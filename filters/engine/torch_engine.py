@@ -8,7 +8,7 @@ import torch
 from groundset.filters.engine.batching import Batcher
 from groundset.filters.engine.blueprint import Blueprint, Network, Shortcut
 from groundset.filters.engine.check import require_match
-from groundset.filters.engine.threads import pool_size
+from groundset.filters.engine.threads import core_share, is_pooled
 
 
 class TorchEngine:
@@ -33,7 +33,7 @@ class TorchEngine:
         return None
 
     def _run_alone(self, module: torch.nn.Module, pixels: np.ndarray) -> np.ndarray:
-        if (size := pool_size()) and torch.get_num_threads() > (share := max(self.workers // size, 1)):
+        if is_pooled() and torch.get_num_threads() > (share := core_share(self.workers)):
             torch.set_num_threads(share)
         return self._run(module, np.stack([pixels]), half=False)[0]
 

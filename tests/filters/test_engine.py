@@ -15,6 +15,7 @@ from groundset.filters.engine.batching import Batcher
 from groundset.filters.engine.blueprint import Blueprint, Shortcut
 from groundset.filters.engine.choice import choose_engine
 from groundset.filters.engine.conversion import convert, quantise
+from groundset.filters.engine.copies import Copies
 from groundset.filters.engine.openvino_engine import OpenVinoEngine
 from groundset.filters.engine.pointwise import with_pointwise_convolutions
 from groundset.filters.engine.threads import model_pool
@@ -59,8 +60,37 @@ def test_a_lone_image_gets_every_core_and_a_pooled_one_gets_one(blueprint):
     with mock.patch.object(engine, "_core", wraps=engine._core) as core, model_pool(2, "test") as pool:
         network = engine.load(blueprint)
         alone, pooled = network(PIXELS), list(pool.map(network, [PIXELS] * 4))
-    assert [call.args[2]["NUM_STREAMS"] for call in core.compile_model.call_args_list] == [1, 2]
+    threads = [call.args[2]["INFERENCE_NUM_THREADS"] for call in core.compile_model.call_args_list]
+    assert threads in ([2, 1], [2, 1, 1])
     assert all(np.allclose(alone, scores, atol=1e-6) for scores in pooled)
+
+
+@pytest.mark.parametrize(
+    ("callers", "cores", "expected"), [(3, 3, [1, 1, 1]), (6, 2, [1, 1]), (2, 5, [2, 2])]
+)
+def test_copies_are_made_for_callers_at_once_and_fit_the_cores(callers, cores, expected):
+    made, together = [], threading.Barrier(len(expected), timeout=10)
+
+    def make(threads):
+        made.append(threads)
+        return lambda pixels: together.wait() if pixels is None else pixels
+
+    network = Copies(make, cores)
+    with model_pool(callers, "test") as pool:
+        assert [pool.submit(network, number).result() for number in range(5)] == list(range(5))
+        assert len(made) == 1
+        list(pool.map(network, [None] * 12))
+    assert made == expected
+
+
+def test_a_damaged_conversion_is_named(blueprint, tmp_path):
+    OpenVinoEngine(1).load(blueprint)
+    (damaged,) = tmp_path.rglob("network.xml")
+    damaged.write_text("")
+    network = OpenVinoEngine(1).load(blueprint)
+    for _ in range(2):
+        with pytest.raises(GroundsetError, match=f"{damaged.parent.name} cannot be loaded. Delete it"):
+            network(PIXELS)
 
 
 def test_a_wrong_conversion_is_an_error_every_time(blueprint, monkeypatch):

@@ -18,6 +18,7 @@ from groundset.files import write_atomically
 
 FORMAT = 1
 
+_BUFFER_BYTES = 4096  # left unnamed, it costs each `open` a system call
 _ABANDONED_AFTER = 24 * 3600  # younger scratch files may belong to another process
 
 
@@ -74,13 +75,13 @@ class Entry:
         """Writes each piece as it comes, so that many large downloads at once take little memory."""
         first = await anext(pieces)
         try:
-            with open(self._scratch, "wb") as file:
-                file.write(first)
+            with open(self._scratch, "wb", buffering=_BUFFER_BYTES) as file:
+                size = file.write(first)
                 async for piece in pieces:
-                    file.write(piece)
+                    size += file.write(piece)
                 # Syncing every image would be slow. A power cut leaves a file of one short write
                 # empty, which `recall` notices, but it could leave a longer one with its end missing.
-                if file.tell() > len(first):
+                if size > len(first):
                     file.flush()
                     await asyncio.to_thread(os.fsync, file.fileno())
             self._commit()

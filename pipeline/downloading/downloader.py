@@ -29,6 +29,7 @@ class Downloader:
         self._lock = threading.Lock()
         self._closed = False
         self._pending: dict[URL, Future[Path]] = {}
+        self._unstarted: list[URL] = []
         self._tasks: set[asyncio.Task[None]] = set()
         self._loop = asyncio.new_event_loop()
         # A thread for each connection, or slow name look-ups would queue and eat into others' time-outs.
@@ -49,7 +50,9 @@ class Downloader:
                 if parsed in self._pending:
                     return self._pending[parsed]
                 self._pending[parsed] = future
-                self._loop.call_soon_threadsafe(self._start, parsed)
+                self._unstarted.append(parsed)
+                if len(self._unstarted) == 1:  # waking the loop for each would cost a system call
+                    self._loop.call_soon_threadsafe(self._start)
         except Rejection as rejection:
             future.set_exception(rejection)
         return future
@@ -75,10 +78,13 @@ class Downloader:
         self._client = Client(options, resolver or ThreadedResolver())
         self._fetcher = Fetcher(cache, self._client, options)
 
-    def _start(self, url: URL) -> None:
-        task = self._loop.create_task(self._download(url))
-        self._tasks.add(task)
-        task.add_done_callback(self._tasks.discard)
+    def _start(self) -> None:
+        with self._lock:
+            urls, self._unstarted = self._unstarted, []
+        for url in urls:
+            task = self._loop.create_task(self._download(url))
+            self._tasks.add(task)
+            task.add_done_callback(self._tasks.discard)
 
     async def _download(self, url: URL) -> None:
         try:

@@ -15,6 +15,7 @@ from groundset.annotation.pulling.pull import STAGING
 from groundset.annotation.pulling.report import forget_problems
 from groundset.annotation.pushing.tickets import Ticket
 from groundset.annotation.runs import Run, exclusive, post_key_of_image
+from groundset.feature_files import forget_features
 from groundset.mixes import prune_mixes
 from groundset.removals import is_among, post_key, record_removed, removed_keys
 from groundset.splits import SplitLedger
@@ -67,6 +68,7 @@ def _remove_from_dataset(dataset: Path, keys: set[str], removed: RemovedFromDisk
     def others() -> Iterator[AnnotatedSample]:
         for sample in read_annotated(dataset):
             if is_among(sample.post_id, keys):
+                forget_features(sample.image.bytes or b"")
                 removed.samples += 1
             else:
                 yield sample

@@ -8,6 +8,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
+from groundset.feature_files import forget_features
 from groundset.pipeline.report.examples import read_examples, write_examples
 from groundset.pipeline.report.page import write_report
 from groundset.pipeline.rows import read_rows
@@ -59,7 +60,10 @@ def _remove_samples(path: AnyPath, ids: pa.Array) -> int:
         if count:
             with files.writing(path) as scratch, pq.ParquetWriter(scratch, SAMPLES) as writer:
                 for group in range(shard.num_row_groups):
-                    if len(rest := shard.read_row_group(group).filter(~pc.field("post_id").isin(ids))):
+                    rows, is_removed = shard.read_row_group(group), pc.field("post_id").isin(ids)
+                    for image in rows.filter(is_removed)["image"].to_pylist():
+                        forget_features(image["bytes"])
+                    if len(rest := rows.filter(~is_removed)):
                         writer.write_table(rest)
     return count
 

@@ -1,5 +1,7 @@
+import hashlib
 import json
 
+import numpy as np
 import pytest
 
 from groundset.annotation.options import StudioOptions
@@ -7,7 +9,12 @@ from groundset.annotation.project import find_project
 from groundset.annotation.removal import remove_from_disk, remove_from_server
 from groundset.annotation.runs import Run
 from groundset.errors import GroundsetError
+from groundset.pipeline.removal import remove_posts
 from groundset.removals import read_post_ids
+from groundset.training.captioning.loading import load_captions
+from groundset.training.data.loading import load_datasets
+from groundset.training.data.options import DataOptions, ImageOptions
+from groundset.training.grounding.regions.feature_cache import FeatureCache
 from tests.annotation.builders import (
     annotation,
     answers,
@@ -104,6 +111,28 @@ def test_a_post_leaves_mixes_and_their_mixes_with_the_phrases_that_it_lent(pull_
         assert answers(mix).keys() == {str(number) for number in range(2, 12)}
         assert all(asked.keys() == {"my dog", "the old sofa"} for asked in answers(mix).values())
     assert remove_from_disk(run, {GONE}).mixes == []
+
+
+@pytest.mark.parametrize("pulled", [True, False])
+def test_a_posts_cached_features_go_with_it(pulled, pull_file, groundset, monkeypatch, tmp_path):
+    run = tmp_path / "run"
+    groundset("demo", "--output", run)
+    curated = list(Run(run).samples())
+    if pulled:
+        pull_file([exported(row, annotation(rectangle("q0")), id=at) for at, row in enumerate(curated)], run)
+        trained_on = load_datasets([str(run / "annotated")], DataOptions())
+    else:
+        trained_on = [image.sample for image in load_captions([str(run)], ImageOptions())]
+    monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path / "cache"))
+    for model in ("proposals", "masks"):
+        FeatureCache((model,), lambda image: np.zeros(1)).fill(trained_on, 1)
+    assert len(list((tmp_path / "cache").rglob("*.safetensors"))) == 2 * len(curated)
+
+    (remove_from_disk if pulled else remove_posts)(run, {curated[0]["post_id"]})
+    left = [file.stem for file in (tmp_path / "cache").rglob("*.safetensors")]
+    assert sorted(left) == sorted(
+        hashlib.sha256(row["image"]["bytes"]).hexdigest() for row in curated[1:] * 2
+    )
 
 
 def test_an_id_list_may_come_from_windows(tmp_path):

@@ -11,7 +11,8 @@ from safetensors.numpy import load_file, save
 from tqdm import tqdm
 
 from groundset.annotated import AnnotatedSample
-from groundset.files import cache_folder, write_atomically
+from groundset.feature_files import feature_name, features_folder
+from groundset.files import write_atomically
 from groundset.filters.engine.threads import model_pool
 from groundset.training.data.pictures import image_bytes, open_image
 
@@ -23,7 +24,7 @@ class FeatureCache:
 
     def __init__(self, recipe: tuple[str, ...], compute: Callable[[Image.Image], np.ndarray]) -> None:
         name = f"v{FORMAT_VERSION}-{hashlib.sha256(repr(recipe).encode()).hexdigest()[:16]}"
-        self.folder = cache_folder() / "features" / name
+        self.folder = features_folder() / name
         self._compute = compute
         self._digests: dict[str, str] = {}
 
@@ -54,4 +55,4 @@ class FeatureCache:
             digest = hashlib.sha256(sample.image.bytes).hexdigest()
         elif not (digest := self._digests.get(sample.image.path, "")):
             digest = self._digests[sample.image.path] = hashlib.sha256(image_bytes(sample)).hexdigest()
-        return self.folder / digest[:2] / f"{digest}.safetensors"
+        return self.folder / feature_name(digest)

@@ -21,8 +21,17 @@ def reduced(image: Image.Image, side: int) -> np.ndarray:
     return cv2.resize(pixels_of(image), size, interpolation=cv2.INTER_AREA)
 
 
+def line_spread(grey: np.ndarray, axis: int) -> np.ndarray:
+    """`grey.std(axis)`, several times faster."""
+    total, squares = (
+        cv2.reduce(grey, axis, kind, dtype=cv2.CV_32S).ravel().astype(np.int64)
+        for kind in (cv2.REDUCE_SUM, cv2.REDUCE_SUM2)
+    )
+    return np.sqrt(grey.shape[axis] * squares - total**2) / grey.shape[axis]
+
+
 def inside_borders(grey: np.ndarray) -> tuple[slice, slice]:
-    rows, columns = (np.flatnonzero(grey.std(axis=axis, dtype=np.float32) > FLAT) for axis in (1, 0))
+    rows, columns = (np.flatnonzero(line_spread(grey, axis) > FLAT) for axis in (1, 0))
     if min(len(rows), len(columns)) < FEWEST_LINES:
         return np.s_[:, :]
     return np.s_[rows[0] : rows[-1] + 1, columns[0] : columns[-1] + 1]

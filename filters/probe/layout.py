@@ -4,7 +4,7 @@ import cv2
 import numpy as np
 from PIL import Image
 
-from groundset.filters.views import FLAT, inside_borders, reduced
+from groundset.filters.views import FLAT, inside_borders, line_spread, reduced
 
 VIEW_SIDE = 320
 STEP = 6  # grey levels: a smaller change is no edge
@@ -17,21 +17,20 @@ def layout_clues(image: Image.Image) -> np.ndarray:
     colours = reduced(image, VIEW_SIDE)
     grey = cv2.cvtColor(colours, cv2.COLOR_RGB2GRAY)
     inside = inside_borders(grey)  # a frame around one photograph is no seam
-    by_direction = np.array([_seams(view) for view in (grey[inside], grey[inside].T)])
+    by_direction = np.array([_seams(view) for view in (grey[inside], cv2.transpose(grey[inside]))])
     return np.array([*by_direction.max(axis=0), by_direction[:, 0].min(), *_flatness(colours[inside])])
 
 
 def _seams(grey: np.ndarray) -> tuple[float, float, float, float]:
     """Of the rows: the best seam, the best at a usual cut, how far it stands out, and the best gutter."""
-    pixels = grey.astype(np.int16)
-    change = np.pad(np.abs(pixels[2:] - pixels[:-2]), ((3, 3), (0, 0)))
+    change = np.pad(cv2.absdiff(grey[2:], grey[:-2]), ((3, 3), (0, 0))).astype(np.int16)
     above, across, below = change[:-4], change[2:-2], change[4:]
     # Unlike an edge in a scene, a seam is straight, abrupt and as long as the image.
     seam = ((across > STEP) & (across > 2 * np.minimum(above, below))).mean(axis=1)
     places = (np.arange(len(grey)) + 0.5) / len(grey)
     inner = np.abs(places - 0.5) < 0.5 - SMALLEST_PANEL
     usual = np.abs(places[:, None] - USUAL_CUTS).min(axis=1) < 0.015 + 0.5 / len(grey)
-    spread = pixels.std(axis=1)
+    spread = line_spread(grey, 1)
     busiest_before, busiest_after = (
         np.maximum.accumulate(spread),
         np.maximum.accumulate(spread[::-1])[::-1],

@@ -1,6 +1,8 @@
 """Runs networks on the CPU with OpenVINO. Only converting one needs torch."""
 
 import logging
+import tempfile
+from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
@@ -16,7 +18,7 @@ from groundset.filters.engine.pointwise import has_slow_products, with_pointwise
 
 log = logging.getLogger(__name__)
 
-_NETWORK = "network.xml"
+_NETWORK = "network.blob"
 _MISMATCH = "mismatch.txt"
 
 
@@ -39,10 +41,10 @@ class OpenVinoEngine:
             from groundset.filters.engine.conversion import convert
 
             log.info("Converting %s for OpenVINO, once", blueprint.weights.name)
-            ov.save_model(convert(blueprint.build(), blueprint), folder / _NETWORK, compress_to_fp16=False)
-            require_match(blueprint, self._compile(folder, "f32"), _original(blueprint), self.name, 0.01)
+            self._store(convert(blueprint.build(), blueprint), folder, "f32")
+            require_match(blueprint, self._open(folder, "f32"), _original(blueprint), self.name, 0.01)
 
-        return self._compile(cached_folder(self._key(blueprint, "exact"), fill), "f32")
+        return self._open(cached_folder(self._key(blueprint, "exact"), fill), "f32")
 
     def load_shortcut(self, blueprint: Blueprint, shortcut: Shortcut) -> Network | None:
         if shortcut.precision.upper() not in self._capabilities:
@@ -56,10 +58,10 @@ class OpenVinoEngine:
             model = convert(shortcut.rewrite(module) if shortcut.rewrite else module, blueprint)
             if shortcut.precision == "int8":
                 model = quantise(model, blueprint, shortcut)
-                if shortcut.transformer and has_slow_products(self._core.compile_model(model, "CPU")):
+                if shortcut.transformer and has_slow_products(self._compile(model, "int8")):
                     model = with_pointwise_convolutions(model)
-            ov.save_model(model, folder / _NETWORK, compress_to_fp16=False)
-            network = self._compile(folder, shortcut.precision)
+            self._store(model, folder, shortcut.precision)
+            network = self._open(folder, shortcut.precision)
             if mismatch := find_mismatch(blueprint, network, _original(blueprint), shortcut.tolerance):
                 (folder / _MISMATCH).write_text(mismatch)
 
@@ -70,7 +72,7 @@ class OpenVinoEngine:
                 "Running without the %s copy of %s: %s.", shortcut.name, blueprint.weights.name, mismatch
             )
             return None
-        return self._compile(folder, shortcut.precision, shortcut.shapes_recur)
+        return self._open(folder, shortcut.precision, shortcut.shapes_recur)
 
     def _key(self, blueprint: Blueprint, variant: str) -> tuple[str, ...]:
         # A check passed on one processor says nothing of another: int8 can overflow on those without VNNI.
@@ -81,28 +83,52 @@ class OpenVinoEngine:
             variant + blueprint.outputs,
             ov.get_version(),
             processor,
-            self.name,
+            *self._capabilities,
+            _NETWORK,
         )
 
-    def _compile(self, folder: Path, precision: str, shapes_recur: bool = True) -> Network:
-        def compiled(threads: int) -> Network:
-            settings = {
-                "INFERENCE_PRECISION_HINT": "bf16" if precision == "bf16" else "f32",
-                # One stream of one thread runs in its caller. A hand-over would leave cores idle.
-                "NUM_STREAMS": 1,
-                "INFERENCE_NUM_THREADS": threads,
-                "ENABLE_CPU_PINNING": False,
-                "CPU_RUNTIME_CACHE_CAPACITY": 2500 if shapes_recur else 100,
-            }
+    def _compile(self, model: ov.Model | Path, precision: str) -> ov.CompiledModel:
+        return self._core.compile_model(model, "CPU", _settings(precision, threads=1))
+
+    def _store(self, model: ov.Model, folder: Path, precision: str) -> None:
+        """Already compiled, so that it loads in a third of the time."""
+        with tempfile.TemporaryDirectory(dir=folder) as scratch:
+            # Only a saved model has its pixels' scaling folded into the first layer, where bf16 spares it.
+            ov.save_model(model, saved := Path(scratch, "network.xml"), compress_to_fp16=False)
+            (folder / _NETWORK).write_bytes(self._compile(saved, precision).export_model().getbuffer())
+
+    def _open(self, folder: Path, precision: str, shapes_recur: bool = True) -> Network:
+        def opened(threads: int) -> Network:
+            settings = _settings(precision, threads, shapes_recur)
             try:
-                request = self._core.compile_model(folder / _NETWORK, "CPU", settings).create_infer_request()
-            except RuntimeError as error:
+                stored = ov.Tensor(np.memmap(folder / _NETWORK, mode="c"), shared_memory=True)
+                request = self._core.import_model(stored, "CPU", settings).create_infer_request()
+            except (OSError, RuntimeError, ValueError) as error:
                 raise GroundsetError(
                     f"{folder} cannot be loaded. Delete it to have it remade. {error}"
                 ) from error
-            return lambda pixels: request.infer(pixels[None])[0][0]
+            return _Request(request, stored)
 
-        return Copies(compiled, self.workers)
+        return Copies(opened, self.workers)
+
+
+@dataclass(frozen=True)
+class _Request:
+    request: ov.InferRequest
+    stored: ov.Tensor  # which the network reads its weights from, but does not keep alive
+
+    def __call__(self, pixels: np.ndarray) -> np.ndarray:
+        return self.request.infer(pixels[None])[0][0]
+
+
+def _settings(precision: str, threads: int, shapes_recur: bool = True) -> dict[str, object]:
+    return {
+        "INFERENCE_PRECISION_HINT": "bf16" if precision == "bf16" else "f32",
+        "NUM_STREAMS": 1,  # which, with one thread, runs in its caller: a hand-over would leave cores idle
+        "INFERENCE_NUM_THREADS": threads,
+        "ENABLE_CPU_PINNING": False,
+        "CPU_RUNTIME_CACHE_CAPACITY": 2500 if shapes_recur else 100,
+    }
 
 
 def _original(blueprint: Blueprint) -> Network:

@@ -1,4 +1,5 @@
 import dataclasses
+import os
 import sys
 import threading
 from concurrent.futures import ThreadPoolExecutor
@@ -60,7 +61,7 @@ def test_a_lone_image_gets_every_core_and_a_pooled_one_gets_one(blueprint):
     with mock.patch.object(engine, "_core", wraps=engine._core) as core, model_pool(2, "test") as pool:
         network = engine.load(blueprint)
         alone, pooled = network(PIXELS), list(pool.map(network, [PIXELS] * 4))
-    threads = [call.args[2]["INFERENCE_NUM_THREADS"] for call in core.compile_model.call_args_list]
+    threads = [call.args[2]["INFERENCE_NUM_THREADS"] for call in core.import_model.call_args_list]
     assert threads in ([2, 1], [2, 1, 1])
     assert all(np.allclose(alone, scores, atol=1e-6) for scores in pooled)
 
@@ -83,10 +84,11 @@ def test_copies_are_made_for_callers_at_once_and_fit_the_cores(callers, cores, e
     assert made == expected
 
 
-def test_a_damaged_conversion_is_named(blueprint, tmp_path):
+@pytest.mark.parametrize("share", [0, 0.01, 0.5, 0.99])
+def test_a_conversion_that_was_cut_short_is_named(share, blueprint, tmp_path):
     OpenVinoEngine(1).load(blueprint)
-    (damaged,) = tmp_path.rglob("network.xml")
-    damaged.write_text("")
+    (damaged,) = tmp_path.rglob("network.blob")
+    os.truncate(damaged, int(share * damaged.stat().st_size))
     network = OpenVinoEngine(1).load(blueprint)
     for _ in range(2):
         with pytest.raises(GroundsetError, match=f"{damaged.parent.name} cannot be loaded. Delete it"):
@@ -104,6 +106,18 @@ def test_a_shortcut_that_finds_too_little_is_not_used(blueprint):
     engine = OpenVinoEngine(1)
     assert engine.load_shortcut(blueprint, Shortcut("sound", "int8", 0.4)) is not None
     assert engine.load_shortcut(blueprint, Shortcut("dim", "int8", 0.4, rewrite=dimmed)) is None
+
+
+def test_bf16_does_not_round_the_pixels(blueprint):
+    unscaling = torch.nn.Conv2d(3, 3, 1, bias=False)
+    unscaling.weight.data = 255 * torch.eye(3)[..., None, None]
+    exact = dataclasses.replace(blueprint, build=lambda: PixelInput(unscaling, (0.0,) * 3, (1.0,) * 3))
+    exact = dataclasses.replace(exact, scores=lambda pixels: pixels / 255)
+    engine = OpenVinoEngine(1)
+    if "bf16" not in engine.name:
+        pytest.skip("this processor has no bf16")
+    network = engine.load_shortcut(exact, Shortcut("bf16", "bf16", 0.1))
+    assert np.array_equal(network(PIXELS), PIXELS.transpose(2, 0, 1))
 
 
 def test_int8_linear_layers_give_the_same_as_convolutions(blueprint):

@@ -26,6 +26,7 @@ class Blueprint:
     scores: Callable[[np.ndarray], np.ndarray]  # the part of the output, from 0 to 1, that a check compares
     size: tuple[int, int] = (-1, -1)  # height and width, where they never vary
     outputs: str = ""  # tells apart networks that are built from the same weights
+    shapes_recur: bool = True  # if they do not, kernels compiled for one are not worth their memory
 
 
 @dataclass(frozen=True)
@@ -36,7 +37,6 @@ class Shortcut:
     precision: Literal["bf16", "int8"]
     tolerance: float  # the relative error past which the result is not used
     float_layers: str | None = None  # a pattern of the layers that int8 must leave alone
-    shapes_recur: bool = True  # if they do not, kernels compiled for one are not worth their memory
     rewrite: Callable[[torch.nn.Module], torch.nn.Module] | None = None
     transformer: bool = False  # whether int8 must first smooth the outliers that transformers have
 

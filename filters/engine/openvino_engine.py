@@ -2,6 +2,8 @@
 
 import logging
 import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -44,7 +46,7 @@ class OpenVinoEngine:
             self._store(convert(blueprint.build(), blueprint), folder, "f32")
             require_match(blueprint, self._open(folder, "f32"), _original(blueprint), self.name, 0.01)
 
-        return self._open(cached_folder(self._key(blueprint, "exact"), fill), "f32")
+        return self._open(cached_folder(self._key(blueprint, "exact"), fill), "f32", blueprint.shapes_recur)
 
     def load_shortcut(self, blueprint: Blueprint, shortcut: Shortcut) -> Network | None:
         if shortcut.precision.upper() not in self._capabilities:
@@ -72,7 +74,7 @@ class OpenVinoEngine:
                 "Running without the %s copy of %s: %s.", shortcut.name, blueprint.weights.name, mismatch
             )
             return None
-        return self._open(folder, shortcut.precision, shortcut.shapes_recur)
+        return self._open(folder, shortcut.precision, blueprint.shapes_recur)
 
     def _key(self, blueprint: Blueprint, variant: str) -> tuple[str, ...]:
         # A check passed on one processor says nothing of another: int8 can overflow on those without VNNI.
@@ -98,16 +100,13 @@ class OpenVinoEngine:
             (folder / _NETWORK).write_bytes(self._compile(saved, precision).export_model().getbuffer())
 
     def _open(self, folder: Path, precision: str, shapes_recur: bool = True) -> Network:
+        with _reading(folder):
+            stored = ov.Tensor(np.memmap(folder / _NETWORK, mode="c"), shared_memory=True)
+
         def opened(threads: int) -> Network:
-            settings = _settings(precision, threads, shapes_recur)
-            try:
-                stored = ov.Tensor(np.memmap(folder / _NETWORK, mode="c"), shared_memory=True)
-                request = self._core.import_model(stored, "CPU", settings).create_infer_request()
-            except (OSError, RuntimeError, ValueError) as error:
-                raise GroundsetError(
-                    f"{folder} cannot be loaded. Delete it to have it remade. {error}"
-                ) from error
-            return _Request(request, stored)
+            with _reading(folder):
+                model = self._core.import_model(stored, "CPU", _settings(precision, threads, shapes_recur))
+            return _Request(model.create_infer_request(), stored)
 
         return Copies(opened, self.workers)
 
@@ -119,6 +118,14 @@ class _Request:
 
     def __call__(self, pixels: np.ndarray) -> np.ndarray:
         return self.request.infer(pixels[None])[0][0]
+
+
+@contextmanager
+def _reading(folder: Path) -> Iterator[None]:
+    try:
+        yield
+    except (OSError, RuntimeError, ValueError) as error:
+        raise GroundsetError(f"{folder} cannot be loaded. Delete it to have it remade. {error}") from error
 
 
 def _settings(precision: str, threads: int, shapes_recur: bool = True) -> dict[str, object]:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import dataclasses
 import functools
 import math
 from pathlib import Path
@@ -43,7 +44,7 @@ def _thin_craft(module: torch.nn.Module) -> torch.nn.Module:
     return thinned(module)
 
 
-_INT8 = Shortcut("int8", "int8", tolerance=0.1, float_layers=r".*conv_cls\..*", shapes_recur=False)
+_INT8 = Shortcut("int8", "int8", tolerance=0.1, float_layers=r".*conv_cls\..*")
 _THIN = Shortcut("thinned", "int8", tolerance=0.4, float_layers=r".*conv_cls\.[68].*", rewrite=_thin_craft)
 
 
@@ -55,7 +56,8 @@ class Craft:
         )
         build = functools.partial(_build, weights.path)
         blueprint = Blueprint(weights, build, lambda image: _padded(_on_canvas(image)), lambda heat: heat)
-        self.whole = engine.load_shortcut(blueprint, _INT8) or engine.load(blueprint)
+        any_window = dataclasses.replace(blueprint, shapes_recur=False)
+        self.whole = engine.load_shortcut(any_window, _INT8) or engine.load(any_window)
         self.thin = engine.load_shortcut(blueprint, _THIN)
 
     def open(self, image: Image.Image) -> Page:

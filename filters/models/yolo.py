@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import dataclasses
 import functools
 import json
 from pathlib import Path
@@ -46,8 +47,9 @@ class Yolo:
         blueprint = Blueprint(
             weights, self._build, lambda image: self._letterbox(image)[0], lambda rows: rows[4:]
         )
-        self._exact = engine.load(blueprint)
         self._draft = engine.load_shortcut(blueprint, _DRAFT)
+        # Beside a draft, it sees few images.
+        self._exact = engine.load(dataclasses.replace(blueprint, shapes_recur=self._draft is None))
 
     def detect(
         self, image: Image.Image, min_confidence: float, *, exact: bool

@@ -89,10 +89,8 @@ def test_a_conversion_that_was_cut_short_is_named(share, blueprint, tmp_path):
     OpenVinoEngine(1).load(blueprint)
     (damaged,) = tmp_path.rglob("network.blob")
     os.truncate(damaged, int(share * damaged.stat().st_size))
-    network = OpenVinoEngine(1).load(blueprint)
-    for _ in range(2):
-        with pytest.raises(GroundsetError, match=f"{damaged.parent.name} cannot be loaded. Delete it"):
-            network(PIXELS)
+    with pytest.raises(GroundsetError, match=f"{damaged.parent.name} cannot be loaded. Delete it"):
+        OpenVinoEngine(1).load(blueprint)(PIXELS)
 
 
 def test_a_wrong_conversion_is_an_error_every_time(blueprint, monkeypatch):
@@ -106,6 +104,13 @@ def test_a_shortcut_that_finds_too_little_is_not_used(blueprint):
     engine = OpenVinoEngine(1)
     assert engine.load_shortcut(blueprint, Shortcut("sound", "int8", 0.4)) is not None
     assert engine.load_shortcut(blueprint, Shortcut("dim", "int8", 0.4, rewrite=dimmed)) is None
+
+
+def test_a_copy_that_fails_to_be_made_leaves_its_room():
+    network = Copies(mock.Mock(side_effect=[MemoryError, np.negative]), 1)
+    with pytest.raises(MemoryError):
+        network(1)
+    assert network(1) == -1
 
 
 def test_bf16_does_not_round_the_pixels(blueprint):

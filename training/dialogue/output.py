@@ -1,6 +1,5 @@
 """Writes a recording's answers, and a page to look at them."""
 
-import io
 from collections.abc import Iterable, Sequence
 from itertools import groupby
 from pathlib import Path
@@ -11,6 +10,7 @@ from PIL import Image, ImageOps
 from tqdm import tqdm
 
 from groundset.files import atomic_path, write_atomically
+from groundset.images import encode_pixels
 from groundset.pages import write_page
 from groundset.training.dialogue.records import FrameAnswer, Utterance
 from groundset.training.dialogue.stream import DialogueGrounder
@@ -39,9 +39,8 @@ class Stills:
 
     def offer(self, answer: FrameAnswer, image: Image.Image) -> None:
         if self.offered % self._every == 0:
-            encoded = io.BytesIO()
-            ImageOps.contain(image, _THUMBNAIL).save(encoded, "JPEG", quality=75)
-            self.kept.append(Still(answer, image.size, encoded.getvalue()))
+            thumbnail = encode_pixels(ImageOps.contain(image, _THUMBNAIL), "JPEG", quality=75)
+            self.kept.append(Still(answer, image.size, thumbnail))
         self.offered += 1
         if len(self.kept) > MOST_STILLS:
             self.kept, self._every = self.kept[::2], 2 * self._every

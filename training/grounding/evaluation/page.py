@@ -10,6 +10,7 @@ import msgspec
 from matplotlib.figure import Figure
 
 from groundset.files import write_atomically
+from groundset.images import encode_pixels
 from groundset.pages import write_page
 from groundset.training.data.pictures import open_image
 from groundset.training.grounding.answers import answer
@@ -60,14 +61,13 @@ def _verdict(outcome: Outcome, threshold: float) -> str:
 
 def _example(grounder: Grounder, outcome: Outcome) -> dict[str, object]:
     sample = msgspec.structs.replace(outcome.sample, queries=(outcome.query,))
-    image, encoded = open_image(sample), io.BytesIO()
+    image = open_image(sample)
     image.thumbnail(_THUMBNAIL)
-    image.save(encoded, "JPEG", quality=80)
     return {
         "sample": sample,
         "query": outcome.query,
         "answer": answer(rank_sample(grounder.model, sample)[0], grounder.threshold),
-        "jpeg": base64.b64encode(encoded.getvalue()).decode(),
+        "jpeg": base64.b64encode(encode_pixels(image, "JPEG", quality=80)).decode(),
     }
 
 
